@@ -1,0 +1,36 @@
+use serde::{Deserialize, Serialize};
+
+use crate::{Action, Event, ItemId, Timestamp};
+
+/// An event within one user's history.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Step {
+    pub item: ItemId,
+    pub action: Action,
+    pub time: Timestamp,
+}
+
+impl From<Event> for Step {
+    fn from(Event { item, action, time, .. }: Event) -> Self {
+        Self { item, action, time }
+    }
+}
+
+/// A user's latest steps, oldest first, equal times in the order of their source.
+#[derive(Clone, Copy, Debug)]
+pub struct History<'a> {
+    pub steps: &'a [Step],
+    /// Older steps exist: the user is *outsized*.
+    pub truncated: bool,
+}
+
+impl<'a> History<'a> {
+    /// The most steps read for one user. Anyone with more, usually a crawler or a shared account,
+    /// still gets lists but counts towards neither trends nor training.
+    pub const LIMIT: usize = 10_000;
+
+    pub fn latest(steps: &'a [Step]) -> Self {
+        let skipped = steps.len().saturating_sub(Self::LIMIT);
+        Self { steps: &steps[skipped..], truncated: skipped > 0 }
+    }
+}

@@ -1,0 +1,25 @@
+//! The vocabulary that every other crate shares, and how it is written down.
+
+mod clock;
+mod event;
+pub mod format;
+mod history;
+mod ids;
+mod list;
+mod position;
+mod roles;
+mod routed;
+mod stop;
+pub mod tally;
+mod time;
+
+pub use clock::{EventClock, WallClock};
+pub use event::Event;
+pub use history::{History, Step};
+pub use ids::{Action, EventId, ItemId, Shard, UserId};
+pub use list::{List, Reason, Recommendation};
+pub use position::Position;
+pub use roles::{Role, Roles};
+pub use routed::{RoutedBatch, RoutedEvent, RoutedRun, Source};
+pub use stop::Stop;
+pub use time::{TimeError, Timestamp};

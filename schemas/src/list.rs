@@ -1,0 +1,39 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{ItemId, Timestamp, UserId};
+
+/// A user's whole list. Of several for one user, the highest `version` is current.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct List {
+    pub user: UserId,
+    pub version: u64,
+    /// *Now*, in the events' time, when the list was made.
+    pub as_of: Timestamp,
+    /// `NAME@VERSION` of a trained model, or `recent+trending` before there is one.
+    pub model: String,
+    /// Best first.
+    pub items: Vec<Recommendation>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Recommendation {
+    pub item: ItemId,
+    /// Comparable within one list only. Items that merely fill the list score 0.
+    pub score: f32,
+    pub reason: Reason,
+}
+
+/// The main reason that an item is in a list.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Reason {
+    /// What the user did with this item suggests that the target action will follow.
+    OwnActivity,
+    /// People who acted on `item`, as this user did, also acted on this one.
+    SimilarTo { item: ItemId },
+    /// The user touched it lately.
+    Recent,
+    /// Many people are acting on it now.
+    Trending,
+}

@@ -1,0 +1,285 @@
+//! A shard's decayed item counts, from which trends are made.
+//!
+//! The result does not depend on the order of events, and an event can be taken out again.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use foldhash::{HashMap, HashSet};
+use serde::{Deserialize, Serialize};
+
+use crate::format::Format;
+use crate::{EventClock, ItemId, Role, Roles, Step, Timestamp};
+
+const HOUR: f64 = 3_600.0;
+const STANDARD_HALF_LIVES: [f64; 3] = [HOUR, 24.0 * HOUR, 7.0 * 24.0 * HOUR];
+const MINUTE_MICROS: i64 = 60_000_000;
+
+/// What `trending` counts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct TrendingSettings {
+    #[serde(with = "humantime_serde")]
+    pub half_life: Duration,
+    pub counts: Counted,
+}
+
+impl Default for TrendingSettings {
+    fn default() -> Self {
+        Self { half_life: Duration::from_secs(24 * 3_600), counts: Counted::All }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Counted {
+    All,
+    Targets,
+}
+
+/// One sum of `0.5^(age / half-life)`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Measure {
+    AllHour,
+    AllDay,
+    AllWeek,
+    TargetsHour,
+    TargetsDay,
+    TargetsWeek,
+    /// The one that [`TrendingSettings`] describes.
+    Trending,
+}
+
+impl Measure {
+    pub const ALL: [Self; MEASURES] = [
+        Self::AllHour,
+        Self::AllDay,
+        Self::AllWeek,
+        Self::TargetsHour,
+        Self::TargetsDay,
+        Self::TargetsWeek,
+        Self::Trending,
+    ];
+}
+
+pub const MEASURES: usize = 7;
+
+/// An item's value under each [`Measure`], indexed by `measure as usize`.
+pub type Values = [f64; MEASURES];
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Counts {
+    /// The time at which `values` hold: that of the newest event.
+    at: Timestamp,
+    events: i64,
+    values: Values,
+}
+
+impl TrendingSettings {
+    /// The distance counts both ways, so that a date far ahead weighs nothing.
+    fn decay(&self, counts: &Counts, to: Timestamp) -> Values {
+        let distance = to.seconds_since(counts.at).abs();
+        if distance == 0.0 {
+            return counts.values;
+        }
+        let factor = |half_life: f64| (-distance / half_life).exp2();
+        let [hour, day, week] = STANDARD_HALF_LIVES.map(factor);
+        let factors = [hour, day, week, hour, day, week, factor(self.half_life.as_secs_f64())];
+        std::array::from_fn(|measure| counts.values[measure] * factors[measure])
+    }
+
+    fn fold(&self, counts: &mut HashMap<ItemId, Counts>, item: &ItemId, change: Counts) {
+        let Some(known) = counts.get_mut(item) else {
+            if change.events > 0 {
+                counts.insert(item.clone(), change);
+            }
+            return;
+        };
+        let at = known.at.max(change.at);
+        let (old, new) = (self.decay(known, at), self.decay(&change, at));
+        let values = std::array::from_fn(|measure| (old[measure] + new[measure]).max(0.0));
+        *known = Counts { at, events: known.events + change.events, values };
+        if known.events <= 0 {
+            counts.remove(item);
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Tally {
+    roles: Roles,
+    trending: TrendingSettings,
+    pub clock: EventClock,
+    settled: HashMap<ItemId, Counts>,
+    /// Events that the clock has not reached, by minute. Folding one in early would age the rest.
+    ahead: BTreeMap<i64, HashMap<ItemId, Counts>>,
+    /// The first minute that still waits in `ahead`.
+    first_ahead: i64,
+}
+
+impl Format for Tally {
+    const NAME: &str = "tally of trends";
+    const TAG: [u8; 4] = *b"NXtr";
+    const VERSION: u16 = 1;
+}
+
+impl Tally {
+    pub fn new(roles: Roles, trending: TrendingSettings) -> Self {
+        Self {
+            roles,
+            trending,
+            clock: EventClock::default(),
+            settled: HashMap::default(),
+            ahead: BTreeMap::new(),
+            first_ahead: i64::MIN,
+        }
+    }
+
+    /// Catches up with `clock`. Call it after observing events and before adding them.
+    pub fn settle(&mut self, wall: Timestamp) {
+        if !self.clock.is_settled() {
+            return;
+        }
+        self.first_ahead = self.first_ahead.max(minute(self.clock.now(wall)) + 1);
+        while let Some(due) = self.ahead.first_entry().filter(|due| *due.key() < self.first_ahead) {
+            for (item, counts) in due.remove() {
+                self.trending.fold(&mut self.settled, &item, counts);
+            }
+        }
+    }
+
+    pub fn add(&mut self, step: &Step) {
+        self.change(step, 1);
+    }
+
+    pub fn remove(&mut self, step: &Step) {
+        self.change(step, -1);
+    }
+
+    fn change(&mut self, step: &Step, events: i64) {
+        let all = events as f64;
+        let target = if self.roles.of(&step.action) == Role::Target { all } else { 0.0 };
+        let trending = if self.trending.counts == Counted::All { all } else { target };
+        let values = [all, all, all, target, target, target, trending];
+        let counts = match minute(step.time) {
+            minute if minute < self.first_ahead => &mut self.settled,
+            minute => self.ahead.entry(minute).or_default(),
+        };
+        self.trending.fold(counts, &step.item, Counts { at: step.time, events, values });
+    }
+
+    /// Each item's values at `now`. An item may come several times: add them up.
+    pub fn values_at(&self, now: Timestamp) -> impl Iterator<Item = (&ItemId, Values)> {
+        let counts = self.settled.iter().chain(self.ahead.values().flatten());
+        counts.map(move |(item, counts)| (item, self.trending.decay(counts, now)))
+    }
+
+    /// A copy with only the `limit` leading entries of each measure: small enough to share.
+    pub fn leaders(&self, limit: usize, wall: Timestamp) -> Self {
+        let now = self.clock.now(wall);
+        let settled = self.settled.iter().map(|entry| (None, entry));
+        let ahead = self
+            .ahead
+            .iter()
+            .flat_map(|(minute, counts)| counts.iter().map(move |entry| (Some(*minute), entry)));
+        let entries: Vec<_> = settled.chain(ahead).collect();
+        let values: Vec<_> =
+            entries.iter().map(|(_, (_, counts))| self.trending.decay(counts, now)).collect();
+
+        let mut kept = HashSet::default();
+        for measure in 0..MEASURES {
+            let mut order: Vec<usize> = (0..entries.len())
+                .filter(|entry| entries[*entry].1.1.values[measure] > 0.0)
+                .collect();
+            if order.len() > limit {
+                order.select_nth_unstable_by(limit, |a, b| {
+                    let by_value =
+                        comparable(values[*b][measure]).total_cmp(&comparable(values[*a][measure]));
+                    by_value.then_with(|| entries[*a].1.0.cmp(entries[*b].1.0))
+                });
+            }
+            kept.extend(order.into_iter().take(limit));
+        }
+
+        let mut leaders = Self::new(self.roles.clone(), self.trending.clone());
+        leaders.clock = self.clock.clone();
+        leaders.first_ahead = self.first_ahead;
+        for (minute, (item, counts)) in kept.into_iter().map(|entry| entries[entry]) {
+            let place = match minute {
+                None => &mut leaders.settled,
+                Some(minute) => leaders.ahead.entry(minute).or_default(),
+            };
+            place.insert(item.clone(), counts.clone());
+        }
+        leaders
+    }
+}
+
+/// Rounds away the last bits, which depend on the order of summation, so that ties stay ties.
+pub fn comparable(value: f64) -> f64 {
+    const NOISE: u64 = (1 << 28) - 1;
+    f64::from_bits((value.to_bits() + NOISE / 2) & !NOISE)
+}
+
+fn minute(time: Timestamp) -> i64 {
+    time.micros().div_euclid(MINUTE_MICROS)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NOW: Timestamp = Timestamp::from_seconds(100 * 86_400);
+
+    fn step(item: &str, action: &str, hours_ago: i64) -> Step {
+        let time = Timestamp::from_seconds(100 * 86_400 - hours_ago * 3_600);
+        Step { item: item.into(), action: action.into(), time }
+    }
+
+    fn tally_of(steps: &[Step]) -> Tally {
+        let roles = Roles { targets: vec!["buy".into()], negatives: vec![] };
+        let mut tally = Tally::new(roles, TrendingSettings::default());
+        for user in ["a", "b", "c", "d", "e"] {
+            tally.clock.observe(&user.into(), NOW, NOW);
+        }
+        tally.settle(NOW);
+        steps.iter().for_each(|step| tally.add(step));
+        tally
+    }
+
+    fn value(tally: &Tally, item: &str, measure: Measure) -> f64 {
+        let entries = tally.values_at(NOW).filter(|(known, _)| known.as_str() == item);
+        comparable(entries.map(|(_, values)| values[measure as usize]).sum::<f64>().abs())
+    }
+
+    #[test]
+    fn an_event_loses_half_its_weight_each_half_life() {
+        let tally = tally_of(&[step("x", "view", 1), step("x", "buy", 2), step("x", "view", 0)]);
+        assert_eq!(value(&tally, "x", Measure::AllHour), 0.5 + 0.25 + 1.0);
+        assert_eq!(value(&tally, "x", Measure::TargetsHour), 0.25);
+    }
+
+    #[test]
+    fn a_date_far_ahead_neither_lifts_nor_ages_its_item() {
+        let tally = tally_of(&[step("x", "view", 24), step("x", "view", -24 * 365)]);
+        assert_eq!(value(&tally, "x", Measure::Trending), 0.5);
+    }
+
+    #[test]
+    fn removing_events_undoes_them() {
+        let bot = [step("x", "view", 3), step("y", "view", 0)];
+        let mut tally = tally_of(&[&bot[..], &[step("x", "view", 24)]].concat());
+        bot.iter().for_each(|step| tally.remove(step));
+        assert_eq!(value(&tally, "x", Measure::Trending), 0.5);
+        assert_eq!(tally.values_at(NOW).count(), 1);
+    }
+
+    #[test]
+    fn leaders_keep_the_top_of_each_measure() {
+        let steps = [step("new", "view", 0), step("bought", "buy", 48), step("stale", "view", 900)];
+        let leaders = Tally::decode(&tally_of(&steps).leaders(1, NOW).encode()).unwrap();
+        let mut items: Vec<_> = leaders.values_at(NOW).map(|(item, _)| item.as_str()).collect();
+        items.sort();
+        assert_eq!(items, ["bought", "new"]);
+    }
+}
