@@ -1,1 +1,27 @@
+//! The mathematics: [`fit`] turns histories into a [`Model`], and [`recommend`] makes a list.
+//!
+//! Both are pure. The same input gives the same output, in any order of users and on any number
+//! of threads.
 
+mod collaborative;
+mod histories;
+mod ibcf;
+mod model;
+mod neighbours;
+mod query;
+mod registry;
+mod sequence;
+mod sessions;
+mod settings;
+mod shortlist;
+mod sparse;
+mod training;
+mod trends;
+mod vocabulary;
+
+pub use histories::{Histories, HistoriesBuilder};
+pub use model::{FitError, Model, fit, recommend};
+pub use query::{Request, Rules};
+pub use registry::{ModelName, UnknownModel};
+pub use settings::{ModelSettings, SettingsError};
+pub use trends::{SHARED_LEADERS, Trends};

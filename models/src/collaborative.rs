@@ -1,0 +1,71 @@
+//! A collaborative filter on target actions, or on a sequence model's matrix `M`: a hybrid
+//! (Gurbanov and Ricci, section 5.3).
+
+use nextact_schemas::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::query::Query;
+use crate::registry::Family;
+use crate::sequence::{SequenceKind, SequenceModel};
+use crate::sessions::Session;
+use crate::shortlist::Shortlist;
+use crate::sparse::{Entry, Matrix};
+use crate::training::Training;
+
+/// What a session puts in the user-item matrix. Stored, so new variants go last.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Input {
+    /// 1 if it holds a target action.
+    Targeted,
+    TargetCount,
+    Sequence(SequenceModel),
+}
+
+impl Input {
+    fn value(&self, session: Session, now: Timestamp) -> f32 {
+        match self {
+            Self::Targeted => session.targets().min(1) as f32,
+            Self::TargetCount => session.targets() as f32,
+            Self::Sequence(model) => model.value(session, now),
+        }
+    }
+}
+
+pub(crate) trait Filter {
+    const NAME: &str;
+    /// What it reads outside a hybrid.
+    const ALONE: Input;
+
+    fn fit(by_user: Matrix, input: &Input, training: &Training) -> Self;
+
+    /// `row` is the user's live row of the matrix, in the order of the items' codes.
+    fn rank(&self, row: &[Entry], query: &Query, list: &mut Shortlist);
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Collaborative<F> {
+    input: Input,
+    filter: F,
+}
+
+impl<F: Filter> Family for Collaborative<F> {
+    type Variant = Option<SequenceKind>;
+
+    fn variants() -> Vec<(String, Self::Variant)> {
+        let hybrids = SequenceModel::variants().into_iter();
+        let hybrids = hybrids.map(|(name, kind)| (format!("{name}+{}", F::NAME), Some(kind)));
+        [(F::NAME.into(), None)].into_iter().chain(hybrids).collect()
+    }
+
+    fn fit(sequence: Self::Variant, training: &Training) -> Self {
+        let input =
+            sequence.map_or(F::ALONE, |kind| Input::Sequence(SequenceModel::fit(kind, training)));
+        let matrix = training.matrix(|session| input.value(session, training.now));
+        Self { filter: F::fit(matrix, &input, training), input }
+    }
+
+    fn rank(&self, query: &Query, list: &mut Shortlist) {
+        let row = query.row(|session| self.input.value(session, query.request.now));
+        self.filter.rank(&row, query, list);
+    }
+}

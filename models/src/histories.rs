@@ -1,0 +1,74 @@
+//! Every user's history at 16 bytes an event: what models are fitted on.
+
+use std::ops::Range;
+
+use nextact_schemas::{Action, ItemId, Step, Timestamp, UserId};
+
+use crate::vocabulary::Vocabulary;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct CodedStep {
+    pub item: u32,
+    pub action: u32,
+    pub time: Timestamp,
+}
+
+/// Users, items and actions are numbered in the order of their ids, whatever order they came in.
+#[derive(Debug, Default)]
+pub struct Histories {
+    pub(crate) item_ids: Vocabulary<ItemId>,
+    pub(crate) actions: Vocabulary<Action>,
+    users: Vec<(UserId, Range<usize>)>,
+    steps: Vec<CodedStep>,
+}
+
+impl Histories {
+    pub fn users(&self) -> usize {
+        self.users.len()
+    }
+
+    pub fn items(&self) -> usize {
+        self.item_ids.len()
+    }
+
+    pub fn events(&self) -> usize {
+        self.steps.len()
+    }
+
+    /// Oldest first.
+    pub(crate) fn steps(&self, user: usize) -> &[CodedStep] {
+        &self.steps[self.users[user].1.clone()]
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct HistoriesBuilder(Histories);
+
+impl HistoriesBuilder {
+    /// Call it once for each user, with their steps oldest first.
+    pub fn push(&mut self, user: &UserId, steps: &[Step]) {
+        if steps.is_empty() {
+            return;
+        }
+        let Histories { item_ids, actions, users, steps: coded } = &mut self.0;
+        users.push((user.clone(), coded.len()..coded.len() + steps.len()));
+        coded.extend(steps.iter().map(|step| CodedStep {
+            item: item_ids.intern(&step.item),
+            action: actions.intern(&step.action),
+            time: step.time,
+        }));
+    }
+
+    pub fn build(self) -> Histories {
+        let Histories { item_ids, actions, mut users, mut steps } = self.0;
+        let (item_ids, item_codes) = item_ids.sorted();
+        let (actions, action_codes) = actions.sorted();
+        for step in &mut steps {
+            step.item = item_codes[step.item as usize];
+            step.action = action_codes[step.action as usize];
+        }
+        steps.shrink_to_fit();
+        users.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        Histories { item_ids, actions, users, steps }
+    }
+}

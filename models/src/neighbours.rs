@@ -1,0 +1,95 @@
+//! Each item's nearest items, and the lists that follow from them.
+
+use nextact_schemas::Reason;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::query::Query;
+use crate::settings::{SettingsError, within};
+use crate::shortlist::Shortlist;
+use crate::sparse::{Accumulator, Best, Entry, Judge, Matrix};
+
+/// Items to a parallel task.
+const BATCH: usize = 32;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct NeighbourSettings {
+    /// How many of the most similar items each item keeps: the papers' k.
+    pub neighbours: usize,
+}
+
+impl Default for NeighbourSettings {
+    fn default() -> Self {
+        Self { neighbours: 20 }
+    }
+}
+
+impl NeighbourSettings {
+    pub(crate) fn validate(&self, key: &'static str) -> Result<(), SettingsError> {
+        within(key, self.neighbours, 1..=10_000)
+    }
+}
+
+pub(crate) struct OtherThan(u32);
+
+impl Judge for OtherThan {
+    fn admits(&self, item: u32) -> bool {
+        item != self.0
+    }
+}
+
+/// Row `i` holds the `count` other items that `compare(i, ..)` offers as the most similar.
+pub(crate) fn nearest(
+    items: usize,
+    count: usize,
+    compare: impl Fn(usize, &mut Accumulator, &mut Best<OtherThan>) + Sync,
+) -> Matrix {
+    let batches = (0..items.div_ceil(BATCH)).into_par_iter().with_max_len(1).map(|batch| {
+        let mut rows = Matrix::new(items);
+        for item in batch * BATCH..items.min((batch + 1) * BATCH) {
+            let mut best = Best::new(count, OtherThan(item as u32));
+            Accumulator::with(items, |sums| compare(item, sums, &mut best));
+            rows.push_row(best.finish());
+        }
+        rows
+    });
+    Matrix::stack(items, batches.collect())
+}
+
+/// Scores each item by its similarity to the items in the user's `row`, weighted by their values.
+pub(crate) fn rank(similar: &Matrix, row: &[Entry], query: &Query, list: &mut Shortlist) {
+    let (known, new) = query.split_known(row);
+    let propose = |best: &mut Best<&Query>| {
+        Accumulator::with(similar.width(), |scores| {
+            for &(source, weight) in known {
+                scores.add_scaled(similar.row(source as usize), weight);
+            }
+            scores.drain(|item, score| best.offer(item, score));
+        });
+        // An item newer than the model resembles only itself.
+        new.iter().for_each(|&(item, weight)| best.offer(item, weight));
+    };
+    list.extend_best(propose, |chosen| explain(similar, known, chosen, query));
+}
+
+/// Names the source that gave each chosen item the most.
+fn explain(similar: &Matrix, sources: &[Entry], chosen: &[Entry], query: &Query) -> Vec<Reason> {
+    const SIEVE: usize = 2_048;
+    let mut maybe_chosen = [false; SIEVE];
+    chosen.iter().for_each(|(item, _)| maybe_chosen[*item as usize % SIEVE] = true);
+
+    let mut strongest: Vec<Entry> = chosen.iter().map(|(item, _)| (*item, 0.0)).collect();
+    for &(source, weight) in sources {
+        for &(item, similarity) in similar.row(source as usize) {
+            if maybe_chosen[item as usize % SIEVE]
+                && let Some(place) = chosen.iter().position(|entry| entry.0 == item)
+                && weight * similarity > strongest[place].1
+            {
+                strongest[place] = (source, weight * similarity);
+            }
+        }
+    }
+    let pairs = chosen.iter().zip(strongest);
+    pairs.map(|((item, _), (source, _))| query.reason(*item, source)).collect()
+}

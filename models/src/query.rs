@@ -1,0 +1,116 @@
+//! A request for one list, and the same request in a model's codes.
+
+use std::cmp::Ordering;
+
+use foldhash::HashMap;
+use nextact_schemas::{Action, History, ItemId, Reason, Role, Roles, Timestamp};
+
+use crate::Trends;
+use crate::histories::CodedStep;
+use crate::sessions::{Session, Sessions};
+use crate::sparse::{Entry, Judge};
+use crate::vocabulary::Vocabulary;
+
+/// What every list obeys, whichever model makes it.
+#[derive(Clone, Debug)]
+pub struct Rules {
+    /// An item on which the user took a target or a negative action is barred.
+    pub roles: Roles,
+    pub length: usize,
+    /// Whether trending items fill a short list.
+    pub fill: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub history: History<'a>,
+    pub trends: &'a Trends,
+    pub rules: &'a Rules,
+    /// Further bars. Asked in rank order, and only until the list is full.
+    pub excluded: &'a dyn Fn(&ItemId) -> bool,
+    pub now: Timestamp,
+}
+
+/// How a model reads a history: the ids that it was fitted on, and the roles that it learned.
+#[derive(Debug, Default, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Coding {
+    pub roles: Roles,
+    pub items: Vocabulary<ItemId>,
+    pub actions: Vocabulary<Action>,
+}
+
+pub(crate) struct Query<'a> {
+    pub request: &'a Request<'a>,
+    pub sessions: Sessions,
+    known: &'a Vocabulary<ItemId>,
+    /// The user's items that the model has never seen. Their codes follow the known ones.
+    new_ids: Vec<&'a ItemId>,
+    new_codes: HashMap<&'a ItemId, u32>,
+    /// Ascending.
+    barred: Vec<u32>,
+}
+
+impl<'a> Query<'a> {
+    pub fn new(coding: &'a Coding, request: &'a Request<'a>) -> Self {
+        let (steps, known) = (request.history.steps, &coding.items);
+        let (mut new_ids, mut new_codes) = (Vec::new(), HashMap::default());
+        let mut sessions = Sessions::default();
+        sessions.regroup(steps.iter().map(|step| {
+            let item = known.code(&step.item).unwrap_or_else(|| {
+                *new_codes.entry(&step.item).or_insert_with(|| {
+                    new_ids.push(&step.item);
+                    (known.len() + new_ids.len() - 1) as u32
+                })
+            });
+            let action = coding.actions.code(&step.action).unwrap_or(coding.actions.len() as u32);
+            (CodedStep { item, action, time: step.time }, coding.roles.of(&step.action))
+        }));
+
+        let bars = |at: u32| request.rules.roles.of(&steps[at as usize].action) != Role::Other;
+        let barred = sessions.iter().filter(|it| it.steps.iter().any(|step| bars(step.position)));
+        let barred = barred.map(Session::item).collect();
+        Self { request, sessions, known, new_ids, new_codes, barred }
+    }
+
+    pub fn id(&self, item: u32) -> &'a ItemId {
+        let known = self.known.ids();
+        known.get(item as usize).unwrap_or_else(|| self.new_ids[item as usize - known.len()])
+    }
+
+    pub fn bars(&self, id: &ItemId) -> bool {
+        let code = self.known.code(id).or_else(|| self.new_codes.get(id).copied());
+        code.is_some_and(|item| !self.admits(item))
+    }
+
+    /// Each session's `value` where that is positive, in the order of the items' codes.
+    pub fn row(&self, value: impl Fn(Session) -> f32) -> Vec<Entry> {
+        let mut row = Vec::with_capacity(self.request.history.steps.len());
+        let entries = self.sessions.iter().map(|session| (session.item(), value(session)));
+        row.extend(entries.filter(|(_, value)| *value > 0.0));
+        row
+    }
+
+    /// Parts a row into the items that the model knows and those that it does not.
+    pub fn split_known<'r>(&self, row: &'r [Entry]) -> (&'r [Entry], &'r [Entry]) {
+        row.split_at(row.partition_point(|(item, _)| (*item as usize) < self.known.len()))
+    }
+
+    /// The reason for `item` when the user's session on `source` gave it the most.
+    pub fn reason(&self, item: u32, source: u32) -> Reason {
+        if item == source {
+            Reason::OwnActivity
+        } else {
+            Reason::SimilarTo { item: self.id(source).clone() }
+        }
+    }
+}
+
+impl Judge for &Query<'_> {
+    fn admits(&self, item: u32) -> bool {
+        self.barred.binary_search(&item).is_err()
+    }
+
+    fn tie(&self, a: u32, b: u32) -> Ordering {
+        if (a.max(b) as usize) < self.known.len() { a.cmp(&b) } else { self.id(a).cmp(self.id(b)) }
+    }
+}

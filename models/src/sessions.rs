@@ -1,0 +1,60 @@
+//! A session is every action of one user on one item, by time.
+
+use nextact_schemas::{Role, Timestamp};
+
+use crate::histories::CodedStep;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct SessionStep {
+    pub item: u32,
+    /// The step's place in the user's history, which orders equal times.
+    pub position: u32,
+    pub action: u32,
+    pub role: Role,
+    pub time: Timestamp,
+}
+
+/// One user's sessions, in the order of their items' codes.
+#[derive(Debug, Default)]
+pub(crate) struct Sessions(Vec<SessionStep>);
+
+impl Sessions {
+    /// Replaces the sessions with those of `history`, which comes oldest first.
+    pub fn regroup(&mut self, history: impl Iterator<Item = (CodedStep, Role)>) {
+        self.0.clear();
+        self.0.extend(history.zip(0..).map(|((step, role), position)| {
+            let CodedStep { item, action, time } = step;
+            SessionStep { item, position, action, role, time }
+        }));
+        self.0.sort_unstable_by_key(|step| u64::from(step.item) << 32 | u64::from(step.position));
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Session<'_>> {
+        self.0.chunk_by(|a, b| a.item == b.item).map(|steps| Session { steps })
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Session<'a> {
+    /// Never empty.
+    pub steps: &'a [SessionStep],
+}
+
+impl<'a> Session<'a> {
+    pub fn item(self) -> u32 {
+        self.last().item
+    }
+
+    pub fn last(self) -> &'a SessionStep {
+        &self.steps[self.steps.len() - 1]
+    }
+
+    pub fn targets(self) -> usize {
+        self.steps.iter().filter(|step| step.role == Role::Target).count()
+    }
+
+    /// The seconds from each step to the next.
+    pub fn gaps(self) -> impl Iterator<Item = f64> {
+        self.steps.windows(2).map(|pair| pair[1].time.seconds_since(pair[0].time))
+    }
+}

@@ -1,0 +1,55 @@
+//! One table of settings for each family. The defaults are the papers'.
+
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+
+use nextact_schemas::tally::TrendingSettings;
+use serde::{Deserialize, Serialize};
+
+use crate::neighbours::NeighbourSettings;
+use crate::sequence::SequenceSettings;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ModelSettings {
+    pub sequence: SequenceSettings,
+    pub ibcf: NeighbourSettings,
+    pub trending: TrendingSettings,
+}
+
+impl ModelSettings {
+    pub fn validate(&self) -> Result<(), SettingsError> {
+        self.sequence.validate()?;
+        self.ibcf.validate("ibcf.neighbours")?;
+        if self.trending.half_life.as_secs() == 0 {
+            let found = format!("{:?}", self.trending.half_life);
+            return Err(SettingsError::new("trending.half_life", found, "at least 1s"));
+        }
+        Ok(())
+    }
+}
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("the setting `{key}` is {found}, but must be {allowed}")]
+pub struct SettingsError {
+    key: &'static str,
+    found: String,
+    allowed: String,
+}
+
+impl SettingsError {
+    pub(crate) fn new(key: &'static str, found: impl Display, allowed: impl Display) -> Self {
+        Self { key, found: found.to_string(), allowed: allowed.to_string() }
+    }
+}
+
+pub(crate) fn within<T: PartialOrd + Display>(
+    key: &'static str,
+    value: T,
+    range: RangeInclusive<T>,
+) -> Result<(), SettingsError> {
+    if range.contains(&value) {
+        return Ok(());
+    }
+    Err(SettingsError::new(key, value, format!("from {} to {}", range.start(), range.end())))
+}

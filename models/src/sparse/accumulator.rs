@@ -1,0 +1,66 @@
+use std::cell::Cell;
+use std::mem::take;
+
+use super::Entry;
+
+/// Reading every sum in order beats revisiting more than one in this many.
+const SPARSE_SHARE: usize = 4;
+
+/// A sum of sparse rows, in time proportional to the rows and not to their width.
+#[derive(Default)]
+pub(crate) struct Accumulator {
+    /// All zero between uses.
+    sums: Vec<f32>,
+    width: usize,
+    /// Holds repeats, which spares the adding loop a branch. Incomplete once `dense`.
+    touched: Vec<u32>,
+    dense: bool,
+}
+
+impl Accumulator {
+    /// Lends this thread's accumulator, so that no list or row allocates one.
+    pub fn with<T>(width: usize, work: impl FnOnce(&mut Self) -> T) -> T {
+        thread_local!(static SPARE: Cell<Accumulator> = Cell::default());
+        let mut accumulator = SPARE.take();
+        if accumulator.sums.len() < width {
+            accumulator.sums.resize(width, 0.0);
+        }
+        accumulator.width = width;
+        let result = work(&mut accumulator);
+        accumulator.drain(|_, _| ());
+        SPARE.set(accumulator);
+        result
+    }
+
+    #[inline]
+    pub fn add(&mut self, row: impl ExactSizeIterator<Item = Entry> + Clone) {
+        self.dense |= self.touched.len() + row.len() > self.width / SPARSE_SHARE;
+        if !self.dense {
+            self.touched.extend(row.clone().map(|(index, _)| index));
+        }
+        let sums = &mut self.sums[..self.width];
+        for (index, value) in row {
+            sums[index as usize] += value;
+        }
+    }
+
+    #[inline]
+    pub fn add_scaled(&mut self, row: &[Entry], weight: f32) {
+        self.add(row.iter().map(|&(index, value)| (index, weight * value)));
+    }
+
+    /// Hands over each sum once and starts again. `visit` must ignore zeros, which come freely.
+    #[inline]
+    pub fn drain(&mut self, mut visit: impl FnMut(u32, f32)) {
+        if take(&mut self.dense) {
+            let sums = &mut self.sums[..self.width];
+            sums.iter().zip(0..).for_each(|(sum, index)| visit(index, *sum));
+            sums.fill(0.0);
+        } else {
+            for &index in &self.touched {
+                visit(index, take(&mut self.sums[index as usize]));
+            }
+        }
+        self.touched.clear();
+    }
+}
