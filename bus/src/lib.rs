@@ -1,1 +1,25 @@
+//! Kafka, with the defaults that the guarantees rest on, and the embedded broker.
+//!
+//! Group membership and reading are separate clients. A [`Membership`] only learns which
+//! partitions are ours, on a thread of its own, so a long restore never gets it evicted. A
+//! [`Reader`] reads from exact positions and refuses to skip anything.
 
+mod client;
+mod cluster;
+mod commits;
+mod embedded;
+mod error;
+mod membership;
+mod pace;
+mod publisher;
+mod reader;
+mod topics;
+
+pub use cluster::Bus;
+pub use commits::Commits;
+pub use embedded::EmbeddedBroker;
+pub use error::{BusError, Gap, GapKind};
+pub use membership::Membership;
+pub use publisher::{Publisher, Record};
+pub use reader::{Message, Reader, Start, Urgency};
+pub use topics::{Keeping, TopicSpec, Topics};

@@ -3,6 +3,7 @@
 //! An old export therefore behaves like a live stream, and one stray date moves nothing.
 
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{Timestamp, UserId};
 
@@ -30,27 +31,28 @@ impl WallClock {
 /// A lag stays true as wall time passes, so clocks can be stored, and merged in any order.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct EventClock {
-    leaders: Vec<(i64, UserId)>,
+    /// Users are hashed, so that a forgotten user's id does not live on here.
+    leaders: Vec<(i64, u64)>,
 }
 
 impl EventClock {
     pub fn observe(&mut self, user: &UserId, time: Timestamp, arrived: Timestamp) {
-        self.admit(arrived.micros().saturating_sub(time.micros()).max(0), user);
+        self.admit(arrived.micros().saturating_sub(time.micros()).max(0), xxh3_64(user.as_bytes()));
     }
 
     pub fn merge(&mut self, other: &Self) {
         for (lag, user) in &other.leaders {
-            self.admit(*lag, user);
+            self.admit(*lag, *user);
         }
     }
 
-    fn admit(&mut self, lag: i64, user: &UserId) {
+    fn admit(&mut self, lag: i64, user: u64) {
         if self.is_settled() && lag >= self.lag() {
             return;
         }
-        match self.leaders.iter_mut().find(|(_, leader)| leader == user) {
+        match self.leaders.iter_mut().find(|(_, leader)| *leader == user) {
             Some((known, _)) => *known = lag.min(*known),
-            None => self.leaders.push((lag, user.clone())),
+            None => self.leaders.push((lag, user)),
         }
         self.leaders.sort_by_key(|(lag, _)| *lag);
         self.leaders.truncate(WITNESSES);

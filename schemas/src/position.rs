@@ -1,5 +1,7 @@
 use serde::{Deserialize, Serialize};
 
+use crate::format::Format;
+
 /// How far a partition has been read. A later position compares greater.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Position {
@@ -7,6 +9,37 @@ pub struct Position {
     pub generation: u32,
     /// The offset to read next.
     pub next: i64,
-    /// A hash of the message before `next`. Reading it again shows whether the topic is the same.
-    pub digest: Option<u64>,
+    pub landmark: Option<Landmark>,
+}
+
+impl Format for Position {
+    const NAME: &str = "read position";
+    const TAG: [u8; 4] = *b"NXpo";
+    const VERSION: u16 = 1;
+}
+
+/// The last message read. Finding it again shows that the topic is still the same topic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Landmark {
+    pub offset: i64,
+    pub digest: u64,
+}
+
+/// One partition of one topic.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Partition {
+    pub topic: String,
+    pub index: i32,
+}
+
+impl Partition {
+    pub fn new(topic: &str, index: i32) -> Self {
+        Self { topic: topic.to_owned(), index }
+    }
+}
+
+impl std::fmt::Display for Partition {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "partition {} of {}", self.index, self.topic)
+    }
 }

@@ -1,15 +1,16 @@
 //! The messages of the internal topic.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
-use crate::Event;
 use crate::format::Format;
+use crate::{Event, Partition, Position, UserId};
 
 /// A partition of an input topic, for as long as its offsets only rise.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Source {
-    pub topic: String,
-    pub partition: i32,
+    pub partition: Partition,
     pub generation: u32,
 }
 
@@ -29,12 +30,18 @@ pub struct RoutedRun {
     pub events: Vec<RoutedEvent>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct RoutedBatch {
-    pub runs: Vec<RoutedRun>,
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Routed {
+    Events(Vec<RoutedRun>),
+    /// Erases a user. `ends` are the input topics' end offsets when that was asked: the user's
+    /// events below them are erased whenever they arrive, and later ones are kept.
+    Forget {
+        user: UserId,
+        ends: BTreeMap<Partition, Position>,
+    },
 }
 
-impl Format for RoutedBatch {
+impl Format for Routed {
     const NAME: &str = "batch of events";
     const TAG: [u8; 4] = *b"NXev";
     const VERSION: u16 = 1;

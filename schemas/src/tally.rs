@@ -187,7 +187,7 @@ impl Tally {
             entries.iter().map(|(_, (_, counts))| self.trending.decay(counts, now)).collect();
 
         let mut kept = HashSet::default();
-        for measure in 0..MEASURES {
+        for measure in Measure::ALL.map(|measure| measure as usize) {
             let mut order: Vec<usize> = (0..entries.len())
                 .filter(|entry| entries[*entry].1.1.values[measure] > 0.0)
                 .collect();

@@ -1,0 +1,158 @@
+//! The connection to a cluster: its identity, topics and offsets.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::executor::block_on;
+use nextact_schemas::Partition;
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::RDKafkaErrorCode;
+use rdkafka::{Offset, TopicPartitionList};
+
+use crate::client::{Logging, Properties, REQUEST_TIMEOUT};
+use crate::{BusError, TopicSpec};
+
+const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(Clone)]
+pub struct Bus {
+    pub(crate) properties: Properties,
+    probe: Arc<BaseConsumer<Logging>>,
+    cluster_id: String,
+}
+
+impl Bus {
+    pub fn connect(brokers: &str, chosen: &BTreeMap<String, String>) -> Result<Self, BusError> {
+        let properties = Properties::new(brokers, chosen)?;
+        let probe: BaseConsumer<Logging> =
+            properties.config(&[]).create_with_context(Logging::default())?;
+        let started = Instant::now();
+        while let Err(error) = probe.fetch_metadata(None, Duration::from_secs(2)) {
+            drain_reports(&probe);
+            if started.elapsed() > CONNECT_PATIENCE {
+                let cause = probe.context().last_failure.lock().take();
+                let cause = cause.unwrap_or_else(|| error.to_string());
+                return Err(BusError::Unreachable { brokers: brokers.to_owned(), cause });
+            }
+        }
+        let cluster_id = probe.client().fetch_cluster_id(REQUEST_TIMEOUT).unwrap_or_default();
+        Ok(Self { properties, probe: Arc::new(probe), cluster_id })
+    }
+
+    pub fn cluster_id(&self) -> &str {
+        &self.cluster_id
+    }
+
+    /// Whether this is librdkafka's mock cluster, which keeps only 5 MiB of each partition.
+    pub fn is_embedded(&self) -> bool {
+        self.cluster_id.starts_with("mockCluster")
+    }
+
+    /// Every topic with its number of partitions. Asking for all of them never creates one.
+    pub fn topics(&self) -> Result<BTreeMap<String, i32>, BusError> {
+        drain_reports(&self.probe);
+        let metadata = self.probe.fetch_metadata(None, REQUEST_TIMEOUT)?;
+        let topics = metadata.topics().iter().filter(|topic| !topic.partitions().is_empty());
+        Ok(topics.map(|topic| (topic.name().to_owned(), topic.partitions().len() as i32)).collect())
+    }
+
+    pub fn partitions(&self, topic: &str) -> Result<Vec<Partition>, BusError> {
+        let count = self.topics()?.remove(topic).ok_or_else(|| BusError::NoTopic(topic.into()))?;
+        Ok((0..count).map(|index| Partition::new(topic, index)).collect())
+    }
+
+    /// The offsets that a partition holds.
+    pub fn offsets(&self, partition: &Partition) -> Result<Range<i64>, BusError> {
+        drain_reports(&self.probe);
+        let (low, high) =
+            self.probe.fetch_watermarks(&partition.topic, partition.index, REQUEST_TIMEOUT)?;
+        Ok(low..high)
+    }
+
+    /// Creates those of `wanted` that are missing, with the broker's replication factor.
+    pub fn create_missing(&self, wanted: &[TopicSpec]) -> Result<(), BusError> {
+        let missing = self.missing(wanted)?;
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let refusal = if self.is_embedded() {
+            self.create_by_asking(&missing)
+        } else {
+            self.create_as_admin(&missing)
+        }
+        .err();
+        // Even after a refusal: another worker may have created them meanwhile.
+        let started = Instant::now();
+        loop {
+            let missing = self.missing(wanted)?;
+            if missing.is_empty() {
+                return Ok(());
+            }
+            if refusal.is_some() || started.elapsed() > CONNECT_PATIENCE {
+                let lines = missing.iter().map(|topic| format!("  {topic}"));
+                let lines: Vec<_> = lines.chain(refusal.map(|cause| cause.to_string())).collect();
+                return Err(BusError::CannotCreate(lines.join("\n")));
+            }
+            std::thread::sleep(Duration::from_millis(100));
+        }
+    }
+
+    fn missing<'a>(&self, wanted: &'a [TopicSpec]) -> Result<Vec<&'a TopicSpec>, BusError> {
+        let existing = self.topics()?;
+        Ok(wanted.iter().filter(|topic| !existing.contains_key(&topic.name)).collect())
+    }
+
+    fn create_as_admin(&self, topics: &[&TopicSpec]) -> Result<(), BusError> {
+        let requests: Vec<_> = topics
+            .iter()
+            .map(|topic| {
+                let new = NewTopic::new(&topic.name, topic.partitions, TopicReplication::Fixed(-1));
+                topic.keeping.config().iter().fold(new, |new, (key, value)| new.set(key, value))
+            })
+            .collect();
+        for outcome in block_on(self.admin()?.create_topics(&requests, &admin_options()))? {
+            match outcome {
+                Ok(_) | Err((_, RDKafkaErrorCode::TopicAlreadyExists)) => {}
+                Err((topic, code)) => return Err(BusError::Kafka(format!("{topic}: {code}"))),
+            }
+        }
+        Ok(())
+    }
+
+    /// The embedded broker has no `CreateTopics`, but makes any topic that is asked about.
+    fn create_by_asking(&self, topics: &[&TopicSpec]) -> Result<(), BusError> {
+        let config = self.properties.config(&[("allow.auto.create.topics", "true")]);
+        let asker: BaseConsumer<Logging> = config.create_with_context(Logging::default())?;
+        for topic in topics {
+            asker.fetch_metadata(Some(&topic.name), REQUEST_TIMEOUT)?;
+        }
+        Ok(())
+    }
+
+    /// Deletes a partition's messages below `offset`.
+    pub fn trim(&self, partition: &Partition, offset: i64) -> Result<(), BusError> {
+        if self.is_embedded() || self.offsets(partition)?.start >= offset {
+            return Ok(());
+        }
+        let mut below = TopicPartitionList::new();
+        below.add_partition_offset(&partition.topic, partition.index, Offset::Offset(offset))?;
+        let outcome = block_on(self.admin()?.delete_records(&below, &admin_options()))?;
+        Ok(outcome.elements().iter().try_for_each(|element| element.error())?)
+    }
+
+    fn admin(&self) -> Result<AdminClient<Logging>, BusError> {
+        Ok(self.properties.config(&[]).create_with_context(Logging::default())?)
+    }
+}
+
+fn admin_options() -> AdminOptions {
+    AdminOptions::new().request_timeout(Some(CONNECT_PATIENCE))
+}
+
+/// librdkafka queues errors and log lines until a poll takes them.
+pub(crate) fn drain_reports(client: &BaseConsumer<Logging>) {
+    while client.poll(Duration::from_millis(1)).is_some() {}
+}

@@ -1,0 +1,94 @@
+//! The names of a pipeline's topics and groups, and how each topic keeps its messages.
+
+use std::fmt;
+
+#[derive(Clone, Debug)]
+pub struct Topics {
+    pub inputs: Vec<String>,
+    pub actions: String,
+    pub recommendations: String,
+    pub trends: String,
+    pub dead_letters: String,
+    /// Shares out the input partitions.
+    pub router_group: String,
+    /// Shares out the shards.
+    pub shard_group: String,
+    /// Kafka wants a group even of a client that joins none.
+    pub reader_group: String,
+}
+
+impl Topics {
+    pub fn new(name: &str, inputs: &[String]) -> Self {
+        let named = |suffix| format!("{name}.{suffix}");
+        Self {
+            inputs: if inputs.is_empty() { vec![named("events")] } else { inputs.to_vec() },
+            actions: named("actions"),
+            recommendations: named("recommendations"),
+            trends: named("trends"),
+            dead_letters: named("dead-letters"),
+            router_group: named("router"),
+            shard_group: named("shards"),
+            reader_group: named("readers"),
+        }
+    }
+
+    /// The topics whose partition i belongs to shard i.
+    pub fn sharded(&self, shards: i32) -> [TopicSpec; 3] {
+        [
+            TopicSpec::new(&self.actions, shards, Keeping::Forever),
+            TopicSpec::new(&self.recommendations, shards, Keeping::LastPerKey),
+            TopicSpec::new(&self.trends, shards, Keeping::LastOnly),
+        ]
+    }
+
+    pub fn all(&self, shards: i32) -> Vec<TopicSpec> {
+        let inputs = self.inputs.iter().map(|name| TopicSpec::new(name, shards, Keeping::Default));
+        let dead_letters = TopicSpec::new(&self.dead_letters, 1, Keeping::Default);
+        inputs.chain(self.sharded(shards)).chain([dead_letters]).collect()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct TopicSpec {
+    pub name: String,
+    pub partitions: i32,
+    pub keeping: Keeping,
+}
+
+impl TopicSpec {
+    pub fn new(name: &str, partitions: i32, keeping: Keeping) -> Self {
+        Self { name: name.to_owned(), partitions, keeping }
+    }
+}
+
+impl fmt::Display for TopicSpec {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} with {} partitions", self.name, self.partitions)?;
+        self.keeping.config().iter().try_for_each(|(key, value)| write!(f, ", {key}={value}"))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Keeping {
+    /// The broker's own retention.
+    Default,
+    /// Until nextact trims it.
+    Forever,
+    LastPerKey,
+    /// One key, rewritten often.
+    LastOnly,
+}
+
+impl Keeping {
+    pub(crate) fn config(self) -> &'static [(&'static str, &'static str)] {
+        match self {
+            Self::Default => &[],
+            Self::Forever => {
+                &[("cleanup.policy", "delete"), ("retention.ms", "-1"), ("retention.bytes", "-1")]
+            }
+            // Only closed segments are compacted, so a daily roll bounds how long an old list stays.
+            Self::LastPerKey => &[("cleanup.policy", "compact"), ("segment.ms", "86400000")],
+            Self::LastOnly => &[("cleanup.policy", "compact"), ("segment.ms", "600000")],
+        }
+    }
+}
