@@ -1,0 +1,83 @@
+//! Model files. A version exists once its card does, and the card is written last. Versions never
+//! share a name, so trainers that run at once do each other no harm.
+
+use std::collections::BTreeMap;
+
+use nextact_schemas::Timestamp;
+use nextact_schemas::format::Format;
+use serde::{Deserialize, Serialize};
+
+use crate::{Store, StoreError};
+
+const CARDS: &str = "models/cards";
+const FILES: &str = "models/files";
+const KEPT_VERSIONS: usize = 10;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ModelCard {
+    /// Sorts by age.
+    pub version: String,
+    pub model: String,
+    pub fitted_at: Timestamp,
+    /// A hash of the snapshots and settings that went in. The same again needs no refit.
+    pub inputs: u64,
+    /// Sizes, timings and scores by name.
+    pub figures: BTreeMap<String, f64>,
+}
+
+impl Format for ModelCard {
+    const NAME: &str = "model card";
+    const TAG: [u8; 4] = *b"NXca";
+    const VERSION: u16 = 1;
+}
+
+impl ModelCard {
+    pub fn new_version(wall: Timestamp) -> String {
+        let digits: String = wall.to_string().chars().filter(char::is_ascii_digit).collect();
+        let digits = format!("{digits:0<17}");
+        format!("{}-{}-{}{:04x}", &digits[..8], &digits[8..14], &digits[14..17], fastrand::u16(..))
+    }
+
+    /// What lists call this model.
+    pub fn label(&self) -> String {
+        format!("{}@{}", self.model, self.version)
+    }
+}
+
+impl Store {
+    pub fn publish_model(&self, card: &ModelCard, model: &impl Format) -> Result<(), StoreError> {
+        self.put(&format!("{FILES}/{}", card.version), model)?;
+        self.put(&format!("{CARDS}/{}", card.version), card)
+    }
+
+    /// Newest first.
+    pub fn model_versions(&self) -> Result<Vec<String>, StoreError> {
+        Ok(self.list(CARDS)?.iter().rev().map(|card| version_of(&card.name).to_owned()).collect())
+    }
+
+    pub fn model_card(&self, version: &str) -> Result<ModelCard, StoreError> {
+        self.get(&format!("{CARDS}/{version}"))
+    }
+
+    pub fn model<M: Format>(&self, version: &str) -> Result<M, StoreError> {
+        self.get(&format!("{FILES}/{version}"))
+    }
+
+    /// Deletes all but the newest versions.
+    pub fn prune_models(&self) -> Result<(), StoreError> {
+        let versions = self.model_versions()?;
+        let Some((kept, old)) = versions.split_at_checked(KEPT_VERSIONS) else { return Ok(()) };
+        for version in old {
+            self.delete(&format!("{CARDS}/{version}"))?;
+        }
+        // By age rather than by card, which also clears files whose trainer died before the card.
+        let files = self.list(FILES)?;
+        let old =
+            files.iter().filter(|file| version_of(&file.name) < kept[KEPT_VERSIONS - 1].as_str());
+        old.into_iter().try_for_each(|file| self.delete(&file.name))
+    }
+}
+
+fn version_of(name: &str) -> &str {
+    name.rsplit('/').next().unwrap_or(name)
+}

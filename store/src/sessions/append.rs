@@ -1,0 +1,130 @@
+//! Appending routed events, each exactly once.
+
+use foldhash::HashMap;
+use nextact_schemas::format::pack;
+use nextact_schemas::{Position, RoutedEvent, RoutedRun, Step, Timestamp, UserId};
+use rocksdb::WriteBatch;
+
+use super::table::{Progress, StoredEvent};
+use super::{Sessions, Writer, keys, outsized, refresh};
+use crate::StoreError;
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Appended {
+    pub stored: u64,
+    /// Redeliveries, repeats of an id, and events of forgotten users.
+    pub dropped: u64,
+}
+
+type Keyed = (Vec<u8>, RoutedEvent);
+
+impl Sessions {
+    /// Stores what is new among `runs`, and that the internal topic is read up to `position`.
+    pub fn append(
+        &self,
+        runs: Vec<RoutedRun>,
+        position: Position,
+        wall: Timestamp,
+    ) -> Result<Appended, StoreError> {
+        let offered: usize = runs.iter().map(|run| run.events.len()).sum();
+        let writer = &mut *self.writer.lock();
+        let mut progress =
+            Progress { position, last_stored: Some(wall), ..writer.progress.clone() };
+        let mut batch = WriteBatch::with_capacity_bytes(80 * offered + 1024);
+
+        let mut events = self.take_undelivered(writer, runs, &mut progress)?;
+        // RocksDB takes sorted keys much faster.
+        events.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
+        let replaced = self.drop_repeated_ids(&mut events, &mut batch)?;
+        let mut users: Vec<UserId> = Vec::new();
+        let mut value = Vec::new();
+        for (key, RoutedEvent { event, .. }) in &events {
+            value.clear();
+            pack(&(&event.item, &event.action, &event.id), &mut value);
+            batch.put(key, &value);
+            progress.clock.observe(&event.user, event.time, wall);
+            if users.last() != Some(&event.user) {
+                users.push(event.user.clone());
+            }
+        }
+        let of_outsized = events
+            .iter()
+            .map(|(_, routed)| &routed.event)
+            .filter(|event| writer.outsized.contains(&event.user));
+        outsized::extend_index(&self.table, of_outsized, &mut batch)?;
+        refresh::add_mark(&users, wall, &mut progress, &mut batch);
+        let stored = (events.len() - replaced.len()) as u64;
+        progress.events += stored;
+        self.commit(writer, batch, progress)?;
+
+        let Writer { census, outsized, progress, .. } = writer;
+        census.tally.clock = progress.clock.clone();
+        census.tally.settle(wall);
+        for (_, RoutedEvent { event, .. }) in events {
+            if !outsized.contains(&event.user) {
+                census.add(&event.user.clone(), &event.into());
+            }
+        }
+        for (user, step) in replaced.iter().filter(|(user, _)| !outsized.contains(user)) {
+            census.remove(user, step);
+        }
+        users.iter().try_for_each(|user| self.set_aside_if_outsized(writer, user))?;
+        Ok(Appended { stored, dropped: offered as u64 - stored })
+    }
+
+    fn take_undelivered(
+        &self,
+        writer: &Writer,
+        runs: Vec<RoutedRun>,
+        progress: &mut Progress,
+    ) -> Result<Vec<Keyed>, StoreError> {
+        let mut taken = Vec::new();
+        for RoutedRun { source, events } in runs {
+            let high_water = progress.high_water.entry(source.clone()).or_insert(-1);
+            // Fixed for the whole run, because one message's events share an offset.
+            let delivered = *high_water;
+            for routed in events.into_iter().filter(|routed| routed.offset > delivered) {
+                *high_water = routed.offset;
+                if !self.is_forgotten(writer, &routed.event.user, &source, routed.offset)? {
+                    taken.push((keys::event(&source, &routed), routed));
+                }
+            }
+        }
+        Ok(taken)
+    }
+
+    /// Of events with one id the earliest stays. Returns the stored ones that an earlier replaces.
+    fn drop_repeated_ids(
+        &self,
+        events: &mut Vec<Keyed>,
+        batch: &mut WriteBatch,
+    ) -> Result<Vec<(UserId, Step)>, StoreError> {
+        let mut earliest: HashMap<Vec<u8>, usize> = HashMap::default();
+        // Keys sort newest first, so the last place is the earliest event.
+        for (place, (_, RoutedEvent { event, .. })) in events.iter().enumerate() {
+            if let Some(id) = &event.id {
+                earliest.insert(keys::id(&event.user, &event.item, &event.action, id), place);
+            }
+        }
+        let mut keep: Vec<bool> =
+            events.iter().map(|(_, routed)| routed.event.id.is_none()).collect();
+        let mut replaced = Vec::new();
+        for (id_key, place) in earliest {
+            let key = &events[place].0;
+            if let Some(known) = self.table.0.get(&id_key)? {
+                if known >= *key {
+                    continue;
+                }
+                let value = self.table.0.get(&known)?.ok_or(StoreError::Unreadable)?;
+                let later = StoredEvent::decode(&known, &value)?;
+                replaced.push((later.user.into(), later.step));
+                batch.delete(known);
+            }
+            batch.put(id_key, key);
+            keep[place] = true;
+        }
+        let mut keep = keep.into_iter();
+        events.retain(|_| keep.next() == Some(true));
+        Ok(replaced)
+    }
+}

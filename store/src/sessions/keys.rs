@@ -1,0 +1,122 @@
+//! The layout of a shard's database. A change here needs a new version of `Progress`.
+//!
+//! | Key | Value |
+//! |---|---|
+//! | `e` user, time, source, offset, index | item, action, id |
+//! | `d` user, hash of item, action and id | the event's key |
+//! | `o` user | nothing: the user is outsized |
+//! | `b` user, action, item | when an outsized user last did that |
+//! | `f` hash of user | the source positions below which the user is forgotten |
+//! | `m` number | when, and which users, a write marked for a refresh |
+//! | `p` user | the fingerprint of the user's published list |
+//! | `s`, `c` | `Progress`, `OutputCursor` |
+//!
+//! In an event's key everything after the user is inverted, so that the newest comes first.
+
+use nextact_schemas::format::pack;
+use nextact_schemas::{Action, EventId, ItemId, Partition, RoutedEvent, Source, Timestamp, UserId};
+use xxhash_rust::xxh3::xxh3_128;
+
+pub const EVENTS: u8 = b'e';
+pub const IDS: u8 = b'd';
+pub const OUTSIZED: u8 = b'o';
+pub const BARS: u8 = b'b';
+pub const FORGOTTEN: u8 = b'f';
+pub const MARKS: u8 = b'm';
+pub const PUBLISHED: u8 = b'p';
+pub const PROGRESS: &[u8] = b"s";
+pub const OUTPUT_CURSOR: &[u8] = b"c";
+
+const SIGN: u64 = 1 << 63;
+
+/// The prefix of a user's keys in one table.
+pub fn user(table: u8, user: &UserId) -> Vec<u8> {
+    let mut key = Vec::with_capacity(64 + user.as_bytes().len());
+    key.push(table);
+    push_text(&mut key, user.as_str());
+    key
+}
+
+fn push_text(key: &mut Vec<u8>, text: &str) {
+    key.extend((text.len() as u16).to_be_bytes());
+    key.extend(text.as_bytes());
+}
+
+/// The user of a key, and what follows.
+pub fn split_user(key: &[u8]) -> Option<(&str, &[u8])> {
+    let (length, rest) = key.get(1..)?.split_first_chunk()?;
+    let (user, rest) = rest.split_at_checked(u16::from_be_bytes(*length).into())?;
+    Some((str::from_utf8(user).ok()?, rest))
+}
+
+/// The first key after all that start with `prefix`.
+pub fn after(prefix: &[u8]) -> Vec<u8> {
+    let mut key = prefix.to_vec();
+    while key.pop_if(|byte| *byte == u8::MAX).is_some() {}
+    *key.last_mut().expect("a table's letter is below 255") += 1;
+    key
+}
+
+/// The prefix of a user's events at `time`. Older ones sort after it.
+pub fn events_at(who: &UserId, time: Timestamp) -> Vec<u8> {
+    let mut key = user(EVENTS, who);
+    key.extend((!(time.micros() as u64 ^ SIGN)).to_be_bytes());
+    key
+}
+
+pub fn event(source: &Source, routed: &RoutedEvent) -> Vec<u8> {
+    let mut key = events_at(&routed.event.user, routed.event.time);
+    let origin = key.len();
+    key.extend(source.partition.topic.as_bytes());
+    key.push(0);
+    key.extend(source.partition.index.to_be_bytes());
+    key.extend(source.generation.to_be_bytes());
+    key.extend(routed.offset.to_be_bytes());
+    key.extend(routed.index.to_be_bytes());
+    key[origin..].iter_mut().for_each(|byte| *byte = !*byte);
+    key
+}
+
+/// The time in what follows the user in an event's key.
+pub fn time(rest: &[u8]) -> Option<Timestamp> {
+    Some(Timestamp::from_micros((!u64::from_be_bytes(*rest.first_chunk()?) ^ SIGN) as i64))
+}
+
+/// The source and offset in what follows the user in an event's key.
+pub fn origin(rest: &[u8]) -> Option<(Source, i64)> {
+    let plain: Vec<u8> = rest.get(8..)?.iter().map(|byte| !byte).collect();
+    let (topic, numbers) = plain.split_at(plain.iter().position(|byte| *byte == 0)?);
+    let (index, numbers) = numbers[1..].split_first_chunk()?;
+    let (generation, numbers) = numbers.split_first_chunk()?;
+    let partition = Partition::new(str::from_utf8(topic).ok()?, i32::from_be_bytes(*index));
+    let source = Source { partition, generation: u32::from_be_bytes(*generation) };
+    Some((source, i64::from_be_bytes(*numbers.first_chunk()?)))
+}
+
+pub fn id(who: &UserId, item: &ItemId, action: &Action, id: &EventId) -> Vec<u8> {
+    let mut identity = Vec::new();
+    pack(&(item, action, id), &mut identity);
+    let mut key = user(IDS, who);
+    key.extend(xxh3_128(&identity).to_be_bytes());
+    key
+}
+
+pub fn bar(who: &UserId, action: &Action, item: &ItemId) -> Vec<u8> {
+    let mut key = user(BARS, who);
+    push_text(&mut key, action.as_str());
+    key.extend(item.as_bytes());
+    key
+}
+
+/// Hashed, so that the id itself is not kept.
+pub fn forgotten(who: &UserId) -> [u8; 17] {
+    let mut key = [FORGOTTEN; 17];
+    key[1..].copy_from_slice(&xxh3_128(who.as_bytes()).to_be_bytes());
+    key
+}
+
+pub fn mark(number: u64) -> [u8; 9] {
+    let mut key = [MARKS; 9];
+    key[1..].copy_from_slice(&number.to_be_bytes());
+    key
+}

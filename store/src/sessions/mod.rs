@@ -1,0 +1,167 @@
+//! One shard's sessions in RocksDB.
+//!
+//! Each event counts exactly once, because events, the shard's position, each source's high-water
+//! mark and the refresh marks are written in one batch. What is stored depends only on the events
+//! and their origins, never on the order in which they arrived.
+
+mod append;
+mod census;
+mod erase;
+mod frozen;
+mod keys;
+mod outsized;
+mod refresh;
+mod table;
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use foldhash::HashSet;
+use nextact_schemas::format::Format;
+use nextact_schemas::tally::Tally;
+use nextact_schemas::{Position, Shard, Step, Timestamp, UserId};
+use parking_lot::Mutex;
+use rocksdb::checkpoint::Checkpoint;
+use rocksdb::{DB, Options, WriteBatch};
+
+pub use append::Appended;
+use census::Census;
+pub use frozen::Frozen;
+pub use refresh::{Fingerprint, Marks, OutputCursor};
+use table::{Progress, Table, under};
+
+use crate::StoreError;
+use crate::state::remove_folder;
+
+pub struct Sessions {
+    shard: Shard,
+    table: Table,
+    writer: Mutex<Writer>,
+    /// A copy of `Progress::next_mark` that can be read while a write is under way.
+    next_mark: AtomicU64,
+    /// Marks below this are cleared.
+    first_mark: AtomicU64,
+    caught_up: AtomicBool,
+    /// Last, so that it is released only after the database has closed.
+    _lock: File,
+}
+
+struct Writer {
+    /// Always what the database holds.
+    progress: Progress,
+    census: Census,
+    outsized: HashSet<UserId>,
+    forgotten: HashSet<[u8; 17]>,
+}
+
+impl Sessions {
+    pub(crate) fn open(
+        shard: Shard,
+        folder: &Path,
+        options: &Options,
+        mut tally: Tally,
+        wall: Timestamp,
+        lock: File,
+    ) -> Result<Self, StoreError> {
+        let table = Table(DB::open(options, folder)?);
+        let progress = table.progress()?;
+        tally.clock = progress.clock.clone();
+        tally.settle(wall);
+        let mut census = Census::new(tally);
+        let mut outsized = HashSet::default();
+        table.scan_histories(|user, history| {
+            if history.truncated {
+                outsized.insert(user.clone());
+            } else {
+                history.steps.iter().for_each(|step| census.add(user, step));
+            }
+        })?;
+        let mut forgotten = HashSet::default();
+        table.scan(under(&[keys::FORGOTTEN]), |key, _| {
+            forgotten.insert(key.try_into().map_err(|_| StoreError::Unreadable)?);
+            Ok(true)
+        })?;
+        for user in &outsized {
+            outsized::index_if_missing(&table, user)?;
+        }
+        Ok(Self {
+            shard,
+            table,
+            next_mark: progress.next_mark.into(),
+            first_mark: 0.into(),
+            writer: Mutex::new(Writer { progress, census, outsized, forgotten }),
+            caught_up: false.into(),
+            _lock: lock,
+        })
+    }
+
+    pub fn shard(&self) -> Shard {
+        self.shard
+    }
+
+    /// In the internal topic.
+    pub fn position(&self) -> Position {
+        self.writer.lock().progress.position
+    }
+
+    pub fn events(&self) -> u64 {
+        self.writer.lock().progress.events
+    }
+
+    /// The wall time of the last append.
+    pub fn last_stored(&self) -> Option<Timestamp> {
+        self.writer.lock().progress.last_stored
+    }
+
+    pub fn has_caught_up(&self) -> bool {
+        self.caught_up.load(Ordering::Acquire)
+    }
+
+    pub fn set_caught_up(&self) {
+        self.caught_up.store(true, Ordering::Release);
+    }
+
+    /// Oldest first. Pass them to `History::latest`.
+    pub fn latest_steps(&self, user: &UserId) -> Result<Vec<Step>, StoreError> {
+        self.table.latest_steps(user)
+    }
+
+    /// The tally's revision and leaders, unless the revision is still `known`.
+    pub fn tally_since(
+        &self,
+        known: Option<u64>,
+        leaders: usize,
+        wall: Timestamp,
+    ) -> Option<(u64, Tally)> {
+        let census = &self.writer.lock().census;
+        (known != Some(census.revision))
+            .then(|| (census.revision, census.tally.leaders(leaders, wall)))
+    }
+
+    pub(crate) fn progress(&self) -> Progress {
+        self.writer.lock().progress.clone()
+    }
+
+    /// A folder of hard links to the database as it stands.
+    pub(crate) fn checkpoint(&self) -> Result<PathBuf, StoreError> {
+        let folder = self.table.0.path().with_file_name("checkpoint");
+        remove_folder(&folder)?;
+        Checkpoint::new(&self.table.0)?.create_checkpoint(&folder)?;
+        Ok(folder)
+    }
+
+    /// Writes `batch` and `progress` as one.
+    fn commit(
+        &self,
+        writer: &mut Writer,
+        mut batch: WriteBatch,
+        progress: Progress,
+    ) -> Result<(), StoreError> {
+        batch.put(keys::PROGRESS, progress.encode());
+        self.table.0.write(batch)?;
+        self.next_mark.store(progress.next_mark, Ordering::Release);
+        writer.progress = progress;
+        Ok(())
+    }
+}

@@ -1,0 +1,159 @@
+//! Typed reads of a shard's database, whether it is live or a snapshot.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use nextact_schemas::format::{self, Format};
+use nextact_schemas::{
+    Action, EventClock, EventId, History, ItemId, Position, Source, Step, Timestamp, UserId,
+};
+use rocksdb::{DB, ReadOptions};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::keys;
+use crate::StoreError;
+
+/// Written in the same batch as the events that it covers.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Progress {
+    /// In the internal topic.
+    pub position: Position,
+    /// The highest offset taken from each source. Events at or below it are redeliveries.
+    pub high_water: BTreeMap<Source, i64>,
+    pub clock: EventClock,
+    pub events: u64,
+    pub last_stored: Option<Timestamp>,
+    pub next_mark: u64,
+    pub erasures: u64,
+    pub last_erasure_mark: u64,
+    /// How many of the erasures no file holds a trace of.
+    pub purged: u64,
+}
+
+/// Its version is that of the whole database.
+impl Format for Progress {
+    const NAME: &str = "sessions database";
+    const TAG: [u8; 4] = *b"NXdb";
+    const VERSION: u16 = 1;
+}
+
+pub struct Table(pub DB);
+
+pub struct StoredEvent<'a> {
+    pub key: &'a [u8],
+    pub user: &'a str,
+    pub step: Step,
+    pub id: Option<EventId>,
+}
+
+impl<'a> StoredEvent<'a> {
+    pub fn decode(key: &'a [u8], value: &[u8]) -> Result<Self, StoreError> {
+        let (user, rest) = keys::split_user(key).ok_or(StoreError::Unreadable)?;
+        let time = keys::time(rest).ok_or(StoreError::Unreadable)?;
+        let (item, action, id): (ItemId, Action, _) = unpack(value)?;
+        Ok(Self { key, user, step: Step { item, action, time }, id })
+    }
+}
+
+pub fn packed(value: &impl Serialize) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(32);
+    format::pack(value, &mut bytes);
+    bytes
+}
+
+pub fn unpack<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, StoreError> {
+    format::unpack(bytes).ok_or(StoreError::Unreadable)
+}
+
+pub fn under(prefix: &[u8]) -> Range<Vec<u8>> {
+    prefix.to_vec()..keys::after(prefix)
+}
+
+impl Table {
+    pub fn get<T: DeserializeOwned>(&self, key: &[u8]) -> Result<Option<T>, StoreError> {
+        self.0.get_pinned(key)?.map(|value| unpack(&value)).transpose()
+    }
+
+    pub fn progress(&self) -> Result<Progress, StoreError> {
+        let Some(bytes) = self.0.get_pinned(keys::PROGRESS)? else {
+            return Ok(Progress::default());
+        };
+        Progress::decode(&bytes).map_err(|cause| StoreError::Format {
+            name: self.0.path().display().to_string(),
+            cause,
+        })
+    }
+
+    pub fn iterator(&self, range: Range<Vec<u8>>) -> rocksdb::DBRawIterator<'_> {
+        let mut options = ReadOptions::default();
+        options.set_iterate_range(range);
+        self.0.raw_iterator_opt(options)
+    }
+
+    /// Visits keys in order while `visit` returns `true`.
+    pub fn scan(
+        &self,
+        range: Range<Vec<u8>>,
+        mut visit: impl FnMut(&[u8], &[u8]) -> Result<bool, StoreError>,
+    ) -> Result<(), StoreError> {
+        let mut iterator = self.iterator(range);
+        iterator.seek_to_first();
+        while let Some((key, value)) = iterator.item() {
+            if !visit(key, value)? {
+                break;
+            }
+            iterator.next();
+        }
+        // A failed iterator looks like a finished one until it is asked.
+        Ok(iterator.status()?)
+    }
+
+    /// Visits events by user, newest first.
+    pub fn scan_events(
+        &self,
+        range: Range<Vec<u8>>,
+        mut visit: impl FnMut(StoredEvent) -> Result<(), StoreError>,
+    ) -> Result<(), StoreError> {
+        self.scan(range, |key, value| visit(StoredEvent::decode(key, value)?).map(|()| true))
+    }
+
+    /// The user's latest steps, oldest first: one more than a [`History`] holds, if there are more.
+    pub fn latest_steps(&self, user: &UserId) -> Result<Vec<Step>, StoreError> {
+        let mut steps = Vec::new();
+        self.scan(under(&keys::user(keys::EVENTS, user)), |key, value| {
+            steps.push(StoredEvent::decode(key, value)?.step);
+            Ok(steps.len() <= History::LIMIT)
+        })?;
+        steps.reverse();
+        Ok(steps)
+    }
+
+    /// Visits every user's history.
+    pub fn scan_histories(
+        &self,
+        mut visit: impl FnMut(&UserId, History),
+    ) -> Result<(), StoreError> {
+        let mut iterator = self.iterator(under(&[keys::EVENTS]));
+        let mut steps = Vec::new();
+        iterator.seek_to_first();
+        while let Some(key) = iterator.key() {
+            let user = UserId::from(keys::split_user(key).ok_or(StoreError::Unreadable)?.0);
+            let prefix = keys::user(keys::EVENTS, &user);
+            steps.clear();
+            while let Some((key, value)) =
+                iterator.item().filter(|(key, _)| key.starts_with(&prefix))
+            {
+                steps.push(StoredEvent::decode(key, value)?.step);
+                if steps.len() > History::LIMIT {
+                    iterator.seek(keys::after(&prefix));
+                } else {
+                    iterator.next();
+                }
+            }
+            steps.reverse();
+            visit(&user, History::latest(&steps));
+        }
+        Ok(iterator.status()?)
+    }
+}

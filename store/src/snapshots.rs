@@ -1,0 +1,247 @@
+//! Snapshots: a RocksDB checkpoint per shard, for both training and recovery.
+//!
+//! Each ownership uploads under a prefix of its own, because two owners write different files of
+//! the same name. The manifest goes last, and the one with the highest position wins, so nothing
+//! depends on compare-and-swap.
+
+use std::collections::{HashMap, HashSet};
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use nextact_schemas::format::{Format, FormatError};
+use nextact_schemas::{EventClock, Position, Shard, Timestamp, WallClock};
+use serde::{Deserialize, Serialize};
+
+use crate::objects::Listed;
+use crate::state::remove_folder;
+use crate::{Frozen, Sessions, Store, StoreError};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Manifest {
+    pub position: Position,
+    pub events: u64,
+    /// How often events have been erased, and how many of those times no file holds a trace of.
+    pub erasures: u64,
+    pub purged: u64,
+    pub clock: EventClock,
+    pub taken_at: Timestamp,
+    files: Vec<SnapshotFile>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct SnapshotFile {
+    name: String,
+    object: String,
+    size: u64,
+    checksum: u64,
+}
+
+impl Format for Manifest {
+    const NAME: &str = "snapshot manifest";
+    const TAG: [u8; 4] = *b"NXsn";
+    const VERSION: u16 = 1;
+}
+
+/// Takes the snapshots of one ownership of one shard.
+pub struct Uploader {
+    owner: u64,
+    last: Option<Manifest>,
+}
+
+impl Default for Uploader {
+    fn default() -> Self {
+        Self { owner: fastrand::u64(..), last: None }
+    }
+}
+
+impl Uploader {
+    /// Uploads a snapshot, unless the last one holds the same events. Returns the bytes sent.
+    pub fn snapshot(
+        &mut self,
+        sessions: &Sessions,
+        store: &Store,
+    ) -> Result<Option<u64>, StoreError> {
+        let now = sessions.progress();
+        let is_current = |last: &Manifest| {
+            (last.position, last.erasures, last.purged) == (now.position, now.erasures, now.purged)
+        };
+        if self.last.as_ref().is_some_and(is_current) {
+            return Ok(None);
+        }
+        let folder = sessions.checkpoint()?;
+        let uploaded = self.upload(sessions.shard(), &folder, store);
+        remove_folder(&folder)?;
+        uploaded.map(Some)
+    }
+
+    fn upload(&mut self, shard: Shard, folder: &Path, store: &Store) -> Result<u64, StoreError> {
+        let progress = Frozen::open(folder)?.progress()?;
+        let taken_at = WallClock::System.now();
+        let prefix = format!("snapshots/{shard}/files/{:016x}", self.owner);
+        // Asked each time: after a long pause, another owner may have pruned our files.
+        let present: HashMap<_, _> =
+            store.list(&prefix)?.into_iter().map(|object| (object.name, object.size)).collect();
+        let earlier = self.last.iter().flat_map(|last| &last.files);
+        let reusable: HashMap<_, _> = earlier
+            .filter(|file| {
+                file.name.ends_with(".sst") && present.get(&file.object) == Some(&file.size)
+            })
+            .map(|file| (&file.name, file))
+            .collect();
+
+        let (mut files, mut sent) = (Vec::new(), 0);
+        for entry in fs::read_dir(folder).map_err(StoreError::file(folder))? {
+            let entry = entry.map_err(StoreError::file(folder))?;
+            let name = entry.file_name().to_string_lossy().into_owned();
+            if let Some(file) = reusable.get(&name) {
+                files.push((*file).clone());
+                continue;
+            }
+            let object = format!("{prefix}/{}-{name}", taken_at.micros());
+            let size = entry.metadata().map_err(StoreError::file(folder))?.len();
+            let checksum = store.upload(&entry.path(), &object)?;
+            files.push(SnapshotFile { name, object, size, checksum });
+            sent += size;
+        }
+
+        let Position { generation, next, .. } = progress.position;
+        let name = format!(
+            "{}/{generation:010}-{next:020}-{:020}-{:016x}",
+            manifests(shard),
+            taken_at.micros(),
+            self.owner
+        );
+        let manifest = Manifest {
+            position: progress.position,
+            events: progress.events,
+            erasures: progress.erasures,
+            purged: progress.purged,
+            clock: progress.clock,
+            taken_at,
+            files,
+        };
+        store.put(&name, &manifest)?;
+        self.last = Some(manifest);
+        Ok(sent)
+    }
+}
+
+impl Store {
+    /// The number of shards, for those who read snapshots and have no broker to ask.
+    pub fn shards(&self) -> Result<i32, StoreError> {
+        let identity =
+            self.identity()?.ok_or_else(|| StoreError::NoSnapshots(self.location().to_owned()))?;
+        Ok(identity.shards)
+    }
+
+    /// The shard's best readable manifest.
+    pub fn latest_manifest(&self, shard: Shard) -> Result<Manifest, StoreError> {
+        self.best_snapshot(shard, |manifest| Ok(Some(manifest)))?
+            .ok_or(StoreError::NoSnapshot(shard))
+    }
+
+    /// Opens a temporary copy of the shard's best intact snapshot.
+    pub fn open_snapshot(&self, shard: Shard) -> Result<(Manifest, Frozen), StoreError> {
+        // Deleted on return. RocksDB holds every file open, so not even a crash leaves them behind.
+        let scratch = tempfile::tempdir().map_err(StoreError::file(&std::env::temp_dir()))?;
+        let folder = scratch.path();
+        let manifest = self.restore(shard, None, folder)?.ok_or(StoreError::NoSnapshot(shard))?;
+        Ok((manifest, Frozen::open(folder)?))
+    }
+
+    /// Downloads the best intact snapshot into `folder`, if there is one further on than `beyond`.
+    pub(crate) fn restore(
+        &self,
+        shard: Shard,
+        beyond: Option<Position>,
+        folder: &Path,
+    ) -> Result<Option<Manifest>, StoreError> {
+        self.best_snapshot(shard, |manifest| {
+            if Some(manifest.position) <= beyond {
+                return Ok(None);
+            }
+            remove_folder(folder)?;
+            fs::create_dir_all(folder).map_err(StoreError::file(folder))?;
+            for file in &manifest.files {
+                // Only the last part, so that a manifest cannot write outside the folder.
+                let name = Path::new(&file.name).file_name().unwrap_or_default();
+                if self.download(&file.object, &folder.join(name))? != file.checksum {
+                    let cause = FormatError::Damaged { name: "snapshot file" };
+                    return Err(StoreError::Format { name: file.object.clone(), cause });
+                }
+            }
+            Ok(Some(manifest))
+        })
+    }
+
+    /// Offers `take` the shard's manifests, best first, until one is not damaged.
+    fn best_snapshot<T>(
+        &self,
+        shard: Shard,
+        mut take: impl FnMut(Manifest) -> Result<Option<T>, StoreError>,
+    ) -> Result<Option<T>, StoreError> {
+        let mut first_damage = None;
+        for listed in self.list(&manifests(shard))?.iter().rev() {
+            match self.get(&listed.name).and_then(&mut take) {
+                Err(error) if error.is_damage() => drop(first_damage.get_or_insert(error)),
+                taken => {
+                    if let Some(damage) = first_damage {
+                        tracing::warn!(%shard, "passing over a damaged snapshot: {damage}");
+                    }
+                    return taken;
+                }
+            }
+        }
+        first_damage.map_or(Ok(None), |cause| {
+            Err(StoreError::NoIntactSnapshot { shard, cause: cause.into() })
+        })
+    }
+
+    /// Deletes snapshots that were superseded, and files that were left unreferenced, more than
+    /// `grace` ago. Returns the position below which no kept snapshot needs the internal topic.
+    pub fn prune_snapshots(
+        &self,
+        shard: Shard,
+        grace: Duration,
+    ) -> Result<Option<Position>, StoreError> {
+        let expiry = WallClock::System.now() - grace;
+        // Listed before the manifests, so that a file is never judged without the one that names it.
+        let files = self.list(&format!("snapshots/{shard}/files"))?;
+        let mut kept: Vec<(Listed, Manifest)> = Vec::new();
+        for listed in self.list(&manifests(shard))?.into_iter().rev() {
+            let manifest = match self.get::<Manifest>(&listed.name) {
+                Err(error) if error.is_damage() => None,
+                manifest => Some(manifest?),
+            };
+            let is_superseded = kept.iter().any(|(better, _)| better.modified < expiry);
+            // One spare stays in case the best is damaged, unless it holds what has been erased.
+            let is_spare = |manifest: &Manifest| matches!(&kept[..], [(_, best)] if best.purged == manifest.purged);
+            match manifest {
+                Some(manifest) if !is_superseded || is_spare(&manifest) => {
+                    kept.push((listed, manifest))
+                }
+                None if !is_superseded => {}
+                _ => self.delete(&listed.name)?,
+            }
+        }
+        let Some((oldest_listed, oldest)) = kept.last() else { return Ok(None) };
+        let referenced: HashSet<_> = kept
+            .iter()
+            .flat_map(|(_, manifest)| &manifest.files)
+            .map(|file| &file.object)
+            .collect();
+        // An upload under way has files and no manifest yet, and is younger than the last manifest.
+        let settled = expiry.min(kept[0].1.taken_at);
+        for file in
+            files.iter().filter(|file| file.modified < settled && !referenced.contains(&file.name))
+        {
+            self.delete(&file.name)?;
+        }
+        Ok((oldest_listed.modified < expiry).then_some(oldest.position))
+    }
+}
+
+fn manifests(shard: Shard) -> String {
+    format!("snapshots/{shard}/manifests")
+}
