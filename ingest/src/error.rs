@@ -1,0 +1,29 @@
+use nextact_bus::{BusError, Gap};
+use nextact_schemas::Partition;
+use nextact_schemas::format::FormatError;
+use nextact_store::StoreError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum IngestError {
+    #[error(transparent)]
+    Bus(#[from] BusError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error("{0}. To go on without those events, run `nextact accept-loss` with the same settings")]
+    Loss(Box<Gap>),
+    #[error("offset {offset} of {partition}: {cause}")]
+    Batch { partition: Partition, offset: i64, cause: FormatError },
+    #[error("Kafka did not answer in time about {0}; try again")]
+    Unanswered(Partition),
+}
+
+impl IngestError {
+    /// Whether the broker or the store may simply be away for a moment.
+    pub(crate) fn is_outage(&self) -> bool {
+        match self {
+            Self::Bus(BusError::Kafka(_)) => true,
+            Self::Store(error) => error.is_outage(),
+            _ => false,
+        }
+    }
+}

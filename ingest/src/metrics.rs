@@ -1,0 +1,62 @@
+use std::sync::LazyLock;
+
+use prometheus::{Gauge, IntCounter, IntCounterVec, IntGauge};
+
+pub(crate) struct Metrics {
+    pub messages: IntCounter,
+    pub dead_letters: IntCounterVec,
+    pub stored: IntCounter,
+    pub dropped: IntCounter,
+    pub shards: IntGauge,
+    pub snapshots: IntCounter,
+    pub snapshot_bytes: IntCounter,
+    pub snapshot_failures: IntCounter,
+    pub snapshots_current: Gauge,
+}
+
+pub(crate) static METRICS: LazyLock<Metrics> =
+    LazyLock::new(|| new().expect("the names are unique"));
+
+/// Makes the metrics appear before their first change.
+pub fn register() {
+    LazyLock::force(&METRICS);
+}
+
+fn new() -> prometheus::Result<Metrics> {
+    use prometheus::{
+        register_gauge, register_int_counter, register_int_counter_vec, register_int_gauge,
+    };
+    Ok(Metrics {
+        messages: register_int_counter!(
+            "nextact_messages_total",
+            "Messages read from the input topics"
+        )?,
+        dead_letters: register_int_counter_vec!(
+            "nextact_dead_letters_total",
+            "Messages sent to the dead letters",
+            &["cause"]
+        )?,
+        stored: register_int_counter!(
+            "nextact_events_stored_total",
+            "Events appended to sessions"
+        )?,
+        dropped: register_int_counter!(
+            "nextact_events_dropped_total",
+            "Redelivered events, repeats of an id and events of forgotten users"
+        )?,
+        shards: register_int_gauge!("nextact_shards_owned", "Shards that this worker owns")?,
+        snapshots: register_int_counter!("nextact_snapshots_total", "Snapshots uploaded")?,
+        snapshot_bytes: register_int_counter!(
+            "nextact_snapshot_bytes_total",
+            "Bytes of snapshots uploaded"
+        )?,
+        snapshot_failures: register_int_counter!(
+            "nextact_snapshot_failures_total",
+            "Rounds of snapshots that failed"
+        )?,
+        snapshots_current: register_gauge!(
+            "nextact_snapshots_current_timestamp_seconds",
+            "When every owned shard last had a current snapshot"
+        )?,
+    })
+}

@@ -1,0 +1,34 @@
+use std::collections::BTreeSet;
+
+use nextact_bus::{Bus, Topics};
+use nextact_schemas::{Partition, Stop, WallClock};
+use nextact_store::Store;
+
+use crate::IngestError;
+
+/// What every part of ingest is connected to.
+#[derive(Clone)]
+pub struct Pipeline {
+    pub bus: Bus,
+    pub topics: Topics,
+    pub store: Store,
+    pub shards: i32,
+    pub clock: WallClock,
+    pub stop: Stop,
+}
+
+impl Pipeline {
+    /// Includes topics that workers have read and that this process was not told of.
+    pub fn input_partitions(&self) -> Result<Vec<Partition>, IngestError> {
+        let read =
+            self.store.partitions_with_positions()?.into_iter().map(|partition| partition.topic);
+        let inputs: BTreeSet<_> = read
+            .chain(self.topics.inputs.clone())
+            .filter(|topic| *topic != self.topics.actions)
+            .collect();
+        let existing = self.bus.topics()?.into_iter().filter(|(topic, _)| inputs.contains(topic));
+        Ok(existing
+            .flat_map(|(topic, count)| (0..count).map(move |index| Partition::new(&topic, index)))
+            .collect())
+    }
+}

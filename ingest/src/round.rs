@@ -1,0 +1,163 @@
+//! What a router has read and not yet had acknowledged: a batch per shard, and dead letters.
+
+use nextact_bus::{BusError, Message, Publisher, Record, Topics};
+use nextact_schemas::format::Format;
+use nextact_schemas::{Event, Partition, Routed, RoutedEvent, RoutedRun, Shard, Source};
+
+use crate::Rejection;
+use crate::metrics::METRICS;
+
+/// With one more message on top, a batch still fits Kafka's default limit of 1 MB.
+const BATCH_BYTES: usize = 256 << 10;
+const DEAD_LETTER_BYTES: usize = 1 << 20;
+const MESSAGES: u64 = 50_000;
+/// What is kept of a dead letter that the broker finds too large.
+const CUT_BYTES: usize = 64 << 10;
+
+pub struct Round {
+    batches: Vec<Batch>,
+    dead_letters: Vec<DeadLetter>,
+    dead_letter_bytes: usize,
+    messages: u64,
+    is_full: bool,
+}
+
+#[derive(Clone, Default)]
+struct Batch {
+    runs: Vec<RoutedRun>,
+    bytes: usize,
+}
+
+struct DeadLetter {
+    key: Option<Vec<u8>>,
+    payload: Option<Vec<u8>>,
+    partition: Partition,
+    offset: i64,
+    cause: Rejection,
+}
+
+impl Round {
+    pub fn new(shards: i32) -> Self {
+        let batches = vec![Batch::default(); shards as usize];
+        Self {
+            batches,
+            dead_letters: Vec::new(),
+            dead_letter_bytes: 0,
+            messages: 0,
+            is_full: false,
+        }
+    }
+
+    /// Adds a message's events or its rejection. Returns whether there is room for another.
+    pub fn add(
+        &mut self,
+        message: &Message,
+        decoded: Result<impl Iterator<Item = Event>, Rejection>,
+    ) -> bool {
+        self.messages += 1;
+        match decoded {
+            Ok(events) => {
+                events.zip(0..).for_each(|(event, index)| self.route(message, index, event))
+            }
+            Err(cause) => self.reject(message, cause),
+        }
+        !self.is_full && self.messages < MESSAGES
+    }
+
+    fn route(&mut self, message: &Message, index: u16, event: Event) {
+        let shard = Shard::of(&event.user, self.batches.len() as i32);
+        let batch = &mut self.batches[shard.0 as usize];
+        let texts = [event.user.as_str(), event.item.as_str(), event.action.as_str()];
+        batch.bytes += 24
+            + texts.map(str::len).iter().sum::<usize>()
+            + event.id.as_ref().map_or(0, |id| id.as_str().len());
+        let generation = message.position.generation;
+        let continues = |run: &RoutedRun| {
+            run.source.partition == *message.partition && run.source.generation == generation
+        };
+        if !batch.runs.last().is_some_and(continues) {
+            let source = Source { partition: message.partition.clone(), generation };
+            batch.bytes += 16 + source.partition.topic.len();
+            batch.runs.push(RoutedRun { source, events: Vec::new() });
+        }
+        let run = batch.runs.last_mut().expect("one was just ensured");
+        run.events.push(RoutedEvent { offset: message.offset(), index, event });
+        self.is_full |= batch.bytes >= BATCH_BYTES;
+    }
+
+    fn reject(&mut self, message: &Message, cause: Rejection) {
+        let (key, payload) = (message.key().map(Vec::from), message.payload().map(Vec::from));
+        self.dead_letter_bytes += 256 + key.iter().chain(&payload).map(Vec::len).sum::<usize>();
+        self.is_full |= self.dead_letter_bytes >= DEAD_LETTER_BYTES;
+        let (partition, offset) = (message.partition.clone(), message.offset());
+        self.dead_letters.push(DeadLetter { key, payload, partition, offset, cause });
+    }
+
+    /// Returns once Kafka has acknowledged all of it. Until then no later batch is sent: one that
+    /// overtook a failed batch would raise the shard's high-water marks over the resend.
+    pub fn deliver(self, publisher: &mut Publisher, topics: &Topics) -> Result<(), BusError> {
+        let batches = self.batches.into_iter().zip(0..).filter(|(batch, _)| !batch.runs.is_empty());
+        let payloads: Vec<_> =
+            batches.map(|(batch, shard)| (shard, Routed::Events(batch.runs).encode())).collect();
+        let records = payloads.iter().map(|(shard, payload)| Record {
+            topic: &topics.actions,
+            partition: Some(*shard),
+            payload: Some(payload),
+            ..Record::default()
+        });
+        publisher.deliver(&records.collect::<Vec<_>>())?;
+
+        let (small, large): (Vec<_>, Vec<_>) =
+            self.dead_letters.iter().partition(|letter| !letter.exceeds(CUT_BYTES));
+        let topic = &topics.dead_letters;
+        publisher.deliver(
+            &small.iter().map(|letter| letter.record(topic, usize::MAX)).collect::<Vec<_>>(),
+        )?;
+        for letter in large {
+            match publisher.deliver(&[letter.record(topic, usize::MAX)]) {
+                Err(error) if error.is_too_large() => {
+                    publisher.deliver(&[letter.record(topic, CUT_BYTES)])?
+                }
+                delivered => delivered?,
+            }
+        }
+
+        METRICS.messages.inc_by(self.messages);
+        for letter in &self.dead_letters {
+            let count = METRICS.dead_letters.with_label_values(&[letter.cause.kind()]);
+            count.inc();
+            // Ever more rarely, so that a burst does not flood the log.
+            if count.get().is_power_of_two() {
+                let DeadLetter { partition, offset, cause, .. } = letter;
+                tracing::warn!(
+                    of_this_kind = count.get(),
+                    "offset {offset} of {partition} went to {topic}: {cause}"
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+impl DeadLetter {
+    fn exceeds(&self, limit: usize) -> bool {
+        self.key.iter().chain(&self.payload).any(|bytes| bytes.len() > limit)
+    }
+
+    fn record<'a>(&'a self, topic: &'a str, limit: usize) -> Record<'a> {
+        let cut = |bytes: &'a Option<Vec<u8>>| {
+            bytes.as_deref().map(|bytes| &bytes[..bytes.len().min(limit)])
+        };
+        let mut headers = vec![
+            ("nextact-topic", self.partition.topic.clone()),
+            ("nextact-partition", self.partition.index.to_string()),
+            ("nextact-offset", self.offset.to_string()),
+            ("nextact-kind", self.cause.kind().to_owned()),
+            ("nextact-cause", self.cause.to_string()),
+        ];
+        if self.exceeds(limit) {
+            headers.push(("nextact-truncated", "true".to_owned()));
+        }
+        Record { topic, partition: None, key: cut(&self.key), payload: cut(&self.payload), headers }
+    }
+}

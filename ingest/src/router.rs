@@ -1,0 +1,173 @@
+//! Routes every event to its user's shard, whatever its topic, key and partition.
+//!
+//! An offset is committed only after everything before it has been acknowledged, so a crash can
+//! repeat events but not lose them. The shards drop the repeats.
+
+use std::collections::BTreeMap;
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use nextact_bus::{BusError, Commits, Gap, Membership, Publisher, Reader, Start, Urgency};
+use nextact_schemas::{Partition, Position};
+use nextact_store::Store;
+
+use crate::round::Round;
+use crate::{IngestError, Pipeline, decode_message};
+
+const BACK_UP_EVERY: Duration = Duration::from_secs(5);
+
+type Positions = Vec<(Partition, Position)>;
+
+pub struct Router {
+    pipeline: Pipeline,
+    membership: Membership,
+    commits: Commits,
+    reader: Reader,
+    publisher: Publisher,
+}
+
+impl Router {
+    pub fn new(pipeline: &Pipeline) -> Result<Self, IngestError> {
+        let Pipeline { bus, topics, stop, .. } = pipeline;
+        Ok(Self {
+            membership: Membership::join(bus, &topics.router_group, &topics.inputs)?,
+            commits: Commits::new(bus, &topics.router_group)?,
+            reader: Reader::new(bus, &topics.reader_group, Urgency::Prompt)?,
+            publisher: Publisher::new(bus, stop)?.paced(&topics.actions, &topics.shard_group)?,
+            pipeline: pipeline.clone(),
+        })
+    }
+
+    pub fn run(mut self) -> Result<(), IngestError> {
+        let store = self.pipeline.store.clone();
+        std::thread::scope(|scope| {
+            let (backups, to_back_up) = mpsc::channel();
+            scope.spawn(|| back_up(&store, to_back_up));
+            match self.route_until_stopped(&backups) {
+                // The unacknowledged round is not committed, so it will be read again.
+                Err(IngestError::Bus(BusError::Stopped)) => Ok(()),
+                outcome => outcome,
+            }
+        })
+    }
+
+    fn route_until_stopped(
+        &mut self,
+        backups: &mpsc::Sender<Positions>,
+    ) -> Result<(), IngestError> {
+        let mut outcome = Ok(());
+        while outcome.is_ok() && !self.pipeline.stop.is_requested() {
+            let gap = self.route_round()?;
+            self.membership.commit_when_due(|| {
+                let positions = self.reader.positions();
+                let _ = backups.send(positions.clone());
+                positions
+            });
+            outcome =
+                match gap.map_or(Ok(()), |gap| self.bridge(gap)).and_then(|()| self.follow_group())
+                {
+                    Err(error) if error.is_outage() => {
+                        tracing::warn!("cannot start reading yet, retrying: {error}");
+                        self.pipeline.stop.wait(Duration::from_secs(1));
+                        Ok(())
+                    }
+                    outcome => outcome,
+                };
+        }
+        let _ = backups.send(self.reader.positions());
+        self.membership.commit(self.reader.positions());
+        outcome
+    }
+
+    fn route_round(&mut self) -> Result<Option<Box<Gap>>, BusError> {
+        let mut round = Round::new(self.pipeline.shards);
+        let wall = self.pipeline.clock.now();
+        let polled = self.reader.poll(Duration::from_millis(50), |message| {
+            let produced = message.timestamp().unwrap_or(wall);
+            let event = decode_message(message.payload().unwrap_or_default(), produced, wall);
+            Ok(round.add(message, event.map(std::iter::once)))
+        });
+        round.deliver(&mut self.publisher, &self.pipeline.topics)?;
+        match polled {
+            Err(BusError::Gap(gap)) => Ok(Some(gap)),
+            polled => polled.map(|()| None),
+        }
+    }
+
+    fn follow_group(&mut self) -> Result<(), IngestError> {
+        let mut assigned = self.membership.assigned()?.unwrap_or_default();
+        let revoked: Vec<_> = self
+            .reader
+            .partitions()
+            .filter(|partition| !assigned.remove(partition))
+            .cloned()
+            .collect();
+        revoked.iter().try_for_each(|partition| self.reader.unassign(partition))?;
+        if assigned.is_empty() {
+            return Ok(());
+        }
+        let added: Vec<_> = assigned.into_iter().collect();
+        for (partition, start) in
+            added.iter().zip(starts(&self.pipeline.store, &self.commits, &added)?)
+        {
+            self.reader.assign(partition.clone(), start.map_or(Start::Earliest, Start::At))?;
+        }
+        Ok(())
+    }
+
+    /// A gap is no loss if another router read across it, say while this one was paused.
+    fn bridge(&mut self, gap: Box<Gap>) -> Result<(), IngestError> {
+        self.reader.unassign(&gap.partition)?;
+        let store = &self.pipeline.store;
+        if starts(store, &self.commits, std::slice::from_ref(&gap.partition))?[0]
+            > Some(gap.position)
+        {
+            return Ok(());
+        }
+        // `accept-loss` must find the same gap.
+        store.advance(&gap.partition, gap.position)?;
+        Err(IngestError::Loss(gap))
+    }
+}
+
+/// The later of each partition's commit and its backup. With neither, this is the first start.
+pub(crate) fn starts(
+    store: &Store,
+    commits: &Commits,
+    partitions: &[Partition],
+) -> Result<Vec<Option<Position>>, IngestError> {
+    let committed = partitions.iter().zip(commits.get(partitions)?);
+    committed.map(|(partition, commit)| Ok(commit.max(store.position(partition)?))).collect()
+}
+
+/// Copies positions to the store, where they outlive the group's commits: those expire, and are
+/// deleted with their topic.
+fn back_up(store: &Store, updates: mpsc::Receiver<Positions>) {
+    let mut saved: BTreeMap<Partition, Position> = BTreeMap::new();
+    let (mut latest, mut last_pass, mut is_open) = (Positions::new(), Instant::now(), true);
+    while is_open {
+        match updates.recv() {
+            Ok(positions) => latest = updates.try_iter().last().unwrap_or(positions),
+            Err(_) => is_open = false,
+        }
+        let is_due = !is_open || last_pass.elapsed() > BACK_UP_EVERY;
+        for (partition, position) in &latest {
+            let known = saved.get(partition);
+            // The first landmark cannot wait: without one a recreated topic looks like the old one.
+            if known == Some(position)
+                || !(is_due || known.is_none_or(|known| known.landmark.is_none()))
+            {
+                continue;
+            }
+            if let Err(error) = store.advance(partition, *position) {
+                tracing::warn!("cannot back up the position in {partition}: {error}");
+                std::thread::sleep(Duration::from_secs(1));
+                break;
+            }
+            saved.insert(partition.clone(), *position);
+        }
+        if is_due {
+            last_pass = Instant::now();
+        }
+    }
+}

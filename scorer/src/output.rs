@@ -1,0 +1,100 @@
+//! A shard's view of its output partition, which makes the output converge.
+//!
+//! A paused worker can wake and publish a stale list. So the owner follows the partition, numbers
+//! its lists above every version there, and republishes any user whose last message is not its own.
+
+use std::time::{Duration, Instant};
+
+use nextact_bus::{Message, Start};
+use nextact_schemas::{Timestamp, UserId, WallClock};
+use nextact_store::{OutputCursor, Sessions, StoreError};
+use serde::Deserialize;
+
+use crate::metrics::METRICS;
+
+const VERSION_HEADER: &str = "nextact-version";
+const OWNER_HEADER: &str = "nextact-owner";
+/// Versions stay exact in a consumer that reads JSON numbers as doubles.
+const VERSION_LIMIT: u64 = 1 << 53;
+
+pub struct Output {
+    owner: String,
+    cursor: OutputCursor,
+    saved: (OutputCursor, Instant),
+    /// The highest version of ours seen so far.
+    followed: u64,
+    overwritten: Vec<UserId>,
+}
+
+impl Output {
+    /// Also returns where to follow the partition from.
+    pub fn resume(sessions: &Sessions) -> Result<(Self, Start), StoreError> {
+        let stored = sessions.output_cursor()?;
+        let mut cursor = stored.unwrap_or_default();
+        let saved = (cursor, Instant::now());
+        // Starting from the clock puts a new owner above what a stale one has yet to publish, and
+        // above what consumers remember of an output topic that is gone.
+        cursor.highest_version =
+            cursor.highest_version.max(WallClock::System.now().micros() as u64);
+        let owner = format!("{:08x}", fastrand::u32(..));
+        let start = stored.map_or(Start::Earliest, |stored| Start::At(stored.position));
+        Ok((Self { owner, cursor, saved, followed: 0, overwritten: Vec::new() }, start))
+    }
+
+    pub fn next_version(&mut self) -> u64 {
+        self.cursor.highest_version += 1;
+        self.cursor.highest_version
+    }
+
+    pub fn headers(&self, version: u64) -> Vec<(&'static str, String)> {
+        vec![(VERSION_HEADER, version.to_string()), (OWNER_HEADER, self.owner.clone())]
+    }
+
+    pub fn follow(&mut self, message: &Message) {
+        self.cursor.position = message.position;
+        let version = version_of(message).filter(|version| *version < VERSION_LIMIT).unwrap_or(0);
+        self.cursor.highest_version = self.cursor.highest_version.max(version);
+        // One of ours that timed out may still land, after a newer one.
+        if message.header(OWNER_HEADER) == Some(&self.owner) && version > self.followed {
+            self.followed = version;
+        } else if let Some(user) = message.key().and_then(|key| str::from_utf8(key).ok()) {
+            self.overwritten.push(user.into());
+        }
+    }
+
+    /// Marks the overwritten users for a refresh, and now and then stores the cursor.
+    pub fn save(
+        &mut self,
+        sessions: &Sessions,
+        shards: i32,
+        wall: Timestamp,
+    ) -> Result<(), StoreError> {
+        // A message in the wrong partition is not this shard's to correct.
+        self.overwritten
+            .retain(|user| nextact_schemas::Shard::of(user, shards) == sessions.shard());
+        let (saved, at) = self.saved;
+        if self.overwritten.is_empty()
+            && (saved.position == self.cursor.position || at.elapsed() < Duration::from_millis(200))
+        {
+            return Ok(());
+        }
+        sessions.follow_output(self.cursor, &self.overwritten, wall)?;
+        METRICS.overwritten.inc_by(self.overwritten.len() as u64);
+        self.overwritten.clear();
+        self.saved = (self.cursor, Instant::now());
+        Ok(())
+    }
+}
+
+fn version_of(message: &Message) -> Option<u64> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u64,
+    }
+    match message.header(VERSION_HEADER) {
+        Some(version) => version.parse().ok(),
+        None => {
+            serde_json::from_slice::<Versioned>(message.payload()?).ok().map(|list| list.version)
+        }
+    }
+}

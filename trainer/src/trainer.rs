@@ -1,0 +1,155 @@
+use std::time::{Duration, Instant};
+
+use nextact_models::{Model, ModelName, ModelSettings, fit};
+use nextact_schemas::format::pack;
+use nextact_schemas::{EventClock, Roles, Shard, Stop, WallClock};
+use nextact_store::{Manifest, ModelCard, Store, StoreError};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::TrainError;
+use crate::corpus::Corpus;
+use crate::metrics::METRICS;
+
+/// How often to look again while there is no model, or after a failure.
+const RETRY_AFTER: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug)]
+pub struct Training {
+    pub model: ModelName,
+    pub settings: ModelSettings,
+    pub roles: Roles,
+    pub max_events: u64,
+    pub clock: WallClock,
+}
+
+pub enum Outcome {
+    Published(ModelCard),
+    /// This model was fitted from the same snapshots and settings.
+    UpToDate(ModelCard),
+}
+
+pub struct Trainer {
+    store: Store,
+    training: Training,
+}
+
+impl Trainer {
+    pub fn new(store: Store, training: Training) -> Self {
+        Self { store, training }
+    }
+
+    /// A failure leaves the last model live, so it is reported and tried again.
+    pub fn run(&self, every: Duration, stop: &Stop) {
+        let (mut pause, mut last_failure) = (Duration::ZERO, None);
+        // What a fit last failed on for a reason that lies in the data.
+        let mut hopeless = None;
+        while !stop.wait(pause) {
+            let inputs = self.latest_inputs().ok();
+            if inputs.is_some() && inputs == hopeless {
+                continue;
+            }
+            let started = Instant::now();
+            let Err(error) = self.train() else {
+                (pause, last_failure) = (every, None);
+                continue;
+            };
+            pause = (4 * started.elapsed()).max(RETRY_AFTER).min(every);
+            hopeless = inputs.filter(|_| !matches!(error, TrainError::Store(_)));
+            let message = error.to_string();
+            let is_news = last_failure.replace(message.clone()).as_ref() != Some(&message);
+            match error {
+                TrainError::NoEvents
+                | TrainError::Store(StoreError::NoSnapshots(_) | StoreError::NoSnapshot(_)) => {
+                    if is_news {
+                        tracing::info!("waiting to fit a model: {message}");
+                    }
+                }
+                _ => {
+                    METRICS.failures.inc();
+                    if is_news {
+                        tracing::error!("cannot fit a model: {message}");
+                    }
+                }
+            }
+        }
+    }
+
+    pub fn train(&self) -> Result<Outcome, TrainError> {
+        if let Some(card) = self.intact_model_of(self.latest_inputs()?)? {
+            return Ok(Outcome::UpToDate(card));
+        }
+        let started = Instant::now();
+        let Training { model: name, settings, roles, max_events, clock } = &self.training;
+        let Corpus { manifests, histories, actions } = Corpus::read(&self.store, *max_events)?;
+        if histories.events() == 0 {
+            return Err(TrainError::NoEvents);
+        }
+        actions.require_any(&roles.targets)?;
+        if let Err(unseen) = actions.require_each(&roles.targets) {
+            tracing::warn!("{unseen}");
+        }
+        let mut event_clock = EventClock::default();
+        manifests.iter().for_each(|manifest| event_clock.merge(&manifest.clock));
+        let now = event_clock.now(clock.now());
+        // A pool of its own, so that a scorer in the same process never queues behind a fit.
+        let threads = rayon::ThreadPoolBuilder::new().thread_name(|_| "fit".into()).build()?;
+        let model = threads.install(|| fit(*name, settings, roles, &histories, now))?;
+
+        let (fitted_at, seconds) = (WallClock::System.now(), started.elapsed().as_secs_f64());
+        let sizes = [
+            ("events", histories.events()),
+            ("users", histories.users()),
+            ("items", histories.items()),
+        ];
+        let figures = sizes
+            .into_iter()
+            .map(|(name, size)| (name, size as f64))
+            .chain([("fit_seconds", seconds)]);
+        let card = ModelCard {
+            version: ModelCard::new_version(fitted_at),
+            model: name.to_string(),
+            fitted_at,
+            inputs: self.inputs_of(&manifests),
+            figures: figures.map(|(name, figure)| (name.to_owned(), figure)).collect(),
+        };
+        self.store.publish_model(&card, &model)?;
+        tracing::info!(
+            "fitted {} on {} events of {} users in {seconds:.1} s",
+            card.label(),
+            histories.events(),
+            histories.users()
+        );
+        METRICS.fits.inc();
+        METRICS.fit_seconds.set(seconds);
+        self.store.prune_models()?;
+        Ok(Outcome::Published(card))
+    }
+
+    fn latest_inputs(&self) -> Result<u64, StoreError> {
+        let manifests =
+            Shard::all(self.store.shards()?).map(|shard| self.store.latest_manifest(shard));
+        Ok(self.inputs_of(&manifests.collect::<Result<Vec<_>, _>>()?))
+    }
+
+    fn inputs_of(&self, manifests: &[Manifest]) -> u64 {
+        let Training { model, settings, roles, max_events, .. } = &self.training;
+        let mut bytes = Vec::new();
+        pack(&(model, settings, roles, max_events), &mut bytes);
+        manifests
+            .iter()
+            .for_each(|manifest| pack(&(manifest.position, manifest.events), &mut bytes));
+        xxh3_64(&bytes)
+    }
+
+    /// The newest model's card, if it was fitted from `inputs` and can still be read.
+    fn intact_model_of(&self, inputs: u64) -> Result<Option<ModelCard>, StoreError> {
+        let Some(version) = self.store.model_versions()?.into_iter().next() else {
+            return Ok(None);
+        };
+        let intact = self.store.model_card(&version).and_then(|card| match card.inputs == inputs {
+            true => self.store.model::<Model>(&version).map(|_| Some(card)),
+            false => Ok(None),
+        });
+        intact.or_else(|error| if error.is_damage() { Ok(None) } else { Err(error) })
+    }
+}
