@@ -1,1 +1,57 @@
-fn main() {}
+//! The `nextact` binary: arguments, settings and wiring.
+
+mod cli;
+mod commands;
+mod connect;
+mod local;
+mod logging;
+mod process;
+mod roles;
+mod settings;
+mod supervisor;
+
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use cli::{Cli, Command};
+use settings::Settings;
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    logging::start();
+    match run(cli) {
+        Ok(()) => ExitCode::SUCCESS,
+        // As in `nextact export | head`.
+        Err(error)
+            if error
+                .downcast_ref::<std::io::Error>()
+                .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(Cli { command, shared }: Cli) -> anyhow::Result<()> {
+    let defaults =
+        if matches!(command, Command::Local(_)) { local::defaults() } else { Settings::default() };
+    let settings = Settings::load(defaults, &shared, std::env::vars())?;
+    match command {
+        Command::Local(args) => local::run(args, settings),
+        Command::Run => commands::serve::worker(&settings, true),
+        Command::Worker => commands::serve::worker(&settings, false),
+        Command::Trainer { once } => commands::serve::trainer(&settings, once),
+        Command::Send { log } => commands::send::run(&settings, &log),
+        Command::Tail(args) => commands::tail::run(&settings, &args),
+        Command::Export(args) => commands::export::run(&settings, &args),
+        Command::Status { json } => commands::status::run(&settings, json),
+        Command::Forget { user } => commands::repair::forget(&settings, &user),
+        Command::AcceptLoss => commands::repair::accept_loss(&settings),
+    }
+}

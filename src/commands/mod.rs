@@ -1,0 +1,6 @@
+pub mod export;
+pub mod repair;
+pub mod send;
+pub mod serve;
+pub mod status;
+pub mod tail;

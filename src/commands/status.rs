@@ -1,0 +1,174 @@
+//! `status`: what Kafka's offsets, the store and the workers' reports say of a pipeline.
+
+use std::fmt;
+use std::time::Duration;
+
+use nextact_bus::Commits;
+use nextact_ingest::Pipeline;
+use nextact_schemas::{Partition, Shard, Timestamp, WallClock};
+use nextact_store::{Failure, ModelCard, StoreError, WorkerReport};
+use serde::Serialize;
+
+use crate::connect;
+use crate::process::REPORT_EVERY;
+use crate::settings::Settings;
+
+#[derive(Serialize)]
+struct Status {
+    at: Timestamp,
+    unrouted_messages: i64,
+    unstored_batches: i64,
+    dead_letters: i64,
+    shards: i32,
+    shards_without_worker: Vec<Shard>,
+    shards_without_snapshot: Vec<Shard>,
+    snapshot_events: u64,
+    newest_snapshot: Option<Timestamp>,
+    newest_model: Option<ModelCard>,
+    workers: Vec<WorkerReport>,
+    last_failure: Option<Failure>,
+}
+
+pub fn run(settings: &Settings, json: bool) -> anyhow::Result<()> {
+    let (pipeline, _) = connect::existing(settings)?;
+    pipeline.store.identity_on(pipeline.bus.cluster_id(), pipeline.shards)?;
+    let status = Status::gather(&pipeline)?;
+    if json {
+        println!("{}", serde_json::to_string_pretty(&status)?);
+    } else {
+        print!("{status}");
+    }
+    Ok(())
+}
+
+/// How many offsets of `partitions` lie beyond the group's commits.
+fn lag(pipeline: &Pipeline, commits: &Commits, partitions: &[Partition]) -> anyhow::Result<i64> {
+    let behind = partitions.iter().zip(commits.get(partitions)?).map(|(partition, commit)| {
+        let held = pipeline.bus.offsets(partition)?;
+        Ok((held.end - commit.map_or(held.start, |commit| commit.next)).max(0))
+    });
+    behind.sum()
+}
+
+impl Status {
+    fn gather(pipeline: &Pipeline) -> anyhow::Result<Self> {
+        let Pipeline { bus, topics, store, shards, .. } = pipeline;
+        let at = WallClock::System.now();
+        let workers = store.reports(at - 5 * REPORT_EVERY)?;
+        let (mut manifests, mut shards_without_snapshot) = (Vec::new(), Vec::new());
+        for shard in Shard::all(*shards) {
+            match store.latest_manifest(shard) {
+                Err(StoreError::NoSnapshot(_) | StoreError::NoIntactSnapshot { .. }) => {
+                    shards_without_snapshot.push(shard)
+                }
+                manifest => manifests.push(manifest?),
+            }
+        }
+        let dead_letters = bus.partitions(&topics.dead_letters)?;
+        let dead_letters = dead_letters
+            .iter()
+            .map(|partition| bus.offsets(partition).map(|held| held.end - held.start));
+        let is_unowned =
+            |shard: &Shard| workers.iter().all(|worker| !worker.shards.contains(shard));
+        Ok(Self {
+            at,
+            unrouted_messages: lag(
+                pipeline,
+                &Commits::new(bus, &topics.router_group)?,
+                &pipeline.input_partitions()?,
+            )?,
+            unstored_batches: lag(
+                pipeline,
+                &Commits::new(bus, &topics.shard_group)?,
+                &bus.partitions(&topics.actions)?,
+            )?,
+            dead_letters: dead_letters.sum::<Result<_, _>>()?,
+            shards: *shards,
+            shards_without_worker: Shard::all(*shards).filter(is_unowned).collect(),
+            shards_without_snapshot,
+            snapshot_events: manifests.iter().map(|manifest| manifest.events).sum(),
+            newest_snapshot: manifests.iter().map(|manifest| manifest.taken_at).max(),
+            newest_model: store
+                .model_versions()?
+                .iter()
+                .find_map(|version| store.model_card(version).ok()),
+            last_failure: store.last_failure()?,
+            workers,
+        })
+    }
+
+    fn ago(&self, time: Option<Timestamp>) -> String {
+        let Some(time) = time else { return "never".into() };
+        format!(
+            "{} ago",
+            humantime::format_duration(Duration::from_secs(
+                self.at.seconds_since(time).max(0.0) as u64
+            ))
+        )
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let listed =
+            |shards: &[Shard]| shards.iter().map(Shard::to_string).collect::<Vec<_>>().join(", ");
+        writeln!(
+            f,
+            "Lag           {} messages to route, {} batches to store",
+            self.unrouted_messages, self.unstored_batches
+        )?;
+        let last_stored =
+            self.ago(self.workers.iter().filter_map(|worker| worker.last_stored).max());
+        match self.workers.iter().filter_map(|worker| worker.waiting_since).min() {
+            _ if self.workers.is_empty() => writeln!(f, "Freshness     no worker is running")?,
+            None => {
+                writeln!(f, "Freshness     last event stored {last_stored}; no list is waiting")?
+            }
+            since => writeln!(
+                f,
+                "Freshness     last event stored {last_stored}; lists are waiting for events from {}",
+                self.ago(since)
+            )?,
+        }
+        match &self.newest_model {
+            Some(card) => writeln!(
+                f,
+                "Model         {}, fitted {}",
+                card.label(),
+                self.ago(Some(card.fitted_at))
+            )?,
+            None => writeln!(f, "Model         none yet")?,
+        }
+        writeln!(
+            f,
+            "Snapshots     {} events, last taken {}",
+            self.snapshot_events,
+            self.ago(self.newest_snapshot)
+        )?;
+        if !self.shards_without_snapshot.is_empty() {
+            writeln!(f, "              none for shards {}", listed(&self.shards_without_snapshot))?;
+        }
+        writeln!(f, "Dead letters  {}", self.dead_letters)?;
+        writeln!(f, "Workers       {} for {} shards", self.workers.len(), self.shards)?;
+        for WorkerReport { process, shards, ready, model, events, .. } in &self.workers {
+            let (state, model) = (
+                if *ready { "ready" } else { "catching up" },
+                model.as_deref().unwrap_or("no model"),
+            );
+            writeln!(
+                f,
+                "              {process}: {state}, {events} events in shards {}, serving {model}",
+                listed(shards)
+            )?;
+        }
+        if !self.shards_without_worker.is_empty() {
+            writeln!(f, "              none for shards {}", listed(&self.shards_without_worker))?;
+        }
+        match &self.last_failure {
+            Some(Failure { at, process, message }) => {
+                writeln!(f, "Last failure  {}, in {process}: {message}", self.ago(Some(*at)))
+            }
+            None => writeln!(f, "Last failure  none"),
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! Connects to Kafka and the store, and checks that they and the topics belong together.
+
+use anyhow::{Context, ensure};
+use nextact_bus::Bus;
+use nextact_ingest::Pipeline;
+use nextact_schemas::Stop;
+use nextact_store::{Identity, StateDir, Store, StoreError};
+
+use crate::settings::Settings;
+
+pub fn bus(settings: &Settings) -> anyhow::Result<Bus> {
+    Ok(Bus::connect(&settings.brokers, &settings.kafka)?)
+}
+
+pub fn store(settings: &Settings) -> anyhow::Result<Store> {
+    Ok(Store::open(&settings.store, &settings.name)?)
+}
+
+/// For a worker: creates what is missing.
+pub fn set_up(settings: &Settings, state: &StateDir, stop: &Stop) -> anyhow::Result<Pipeline> {
+    let (bus, store, topics) = (bus(settings)?, store(settings)?, settings.topic_names());
+    let stored = store.identity()?;
+    let existing = bus.topics()?;
+    let sharded = [&topics.actions, &topics.recommendations, &topics.trends];
+    // The setting counts only at the first start.
+    let fixed = stored
+        .as_ref()
+        .map(|identity| identity.shards)
+        .or(sharded.iter().find_map(|topic| existing.get(*topic).copied()));
+    // Before anything is created on what may be the wrong cluster.
+    store.identity_on(bus.cluster_id(), fixed.unwrap_or(settings.shards))?;
+    bus.create_missing(&topics.all(fixed.unwrap_or(settings.shards)))?;
+
+    let existing = bus.topics()?;
+    let [shards, outputs, trends] = sharded.map(|topic| existing.get(topic).copied().unwrap_or(0));
+    let identity = store.identity_on(bus.cluster_id(), shards)?;
+    for (topic, partitions) in [(&topics.recommendations, outputs), (&topics.trends, trends)] {
+        ensure!(
+            partitions == shards,
+            "{topic} has {partitions} partitions and needs {shards}, one for each shard; delete it, and the workers create and fill it again"
+        );
+    }
+    state.claim(&identity)?;
+    if stored.is_none() {
+        store.save_identity(&identity)?;
+    }
+    Ok(Pipeline { bus, topics, store, shards, clock: settings.clock(), stop: stop.clone() })
+}
+
+/// For commands that act on a pipeline that workers have set up. The cluster is not checked.
+pub fn existing(settings: &Settings) -> anyhow::Result<(Pipeline, Identity)> {
+    let store = store(settings)?;
+    let identity = store.identity()?.with_context(|| {
+        format!("no worker has used the store {}; check --store and --name", store.location())
+    })?;
+    let (bus, topics, shards) = (bus(settings)?, settings.topic_names(), identity.shards);
+    if let Some(found) = bus.topics()?.remove(&topics.actions).filter(|found| *found != shards) {
+        return Err(StoreError::ShardCount { stored: shards, found }.into());
+    }
+    Ok((
+        Pipeline { bus, topics, store, shards, clock: settings.clock(), stop: Stop::default() },
+        identity,
+    ))
+}

@@ -1,0 +1,217 @@
+//! `local`: the whole pipeline on an embedded broker.
+
+mod lists;
+mod shop;
+mod ticker;
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, ensure};
+use nextact_bus::{Commits, EmbeddedBroker};
+use nextact_ingest::{Pipeline, Sender};
+use nextact_schemas::{ActionCounts, Stop};
+use nextact_store::StoreError;
+
+use crate::commands::send;
+use crate::process::Process;
+use crate::roles::{self, Worker};
+use crate::settings::Settings;
+use crate::supervisor::{self, Supervisor};
+use lists::Lists;
+use shop::Shop;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A log of events [default: a simulated shop]
+    log: Option<PathBuf>,
+    /// Exit once the log is stored, a model of it is live and every list is out
+    #[arg(long)]
+    once: bool,
+    /// Save each user's last list, as read from the output topic
+    #[arg(long, value_name = "FILE")]
+    lists: Option<PathBuf>,
+}
+
+/// An empty folder setting stands for a temporary one.
+pub fn defaults() -> Settings {
+    Settings {
+        brokers: String::new(),
+        state_dir: PathBuf::new(),
+        store: String::new(),
+        snapshot_every: Duration::from_secs(3),
+        train_every: Duration::from_secs(30),
+        ..Settings::default()
+    }
+}
+
+pub fn run(args: Args, mut settings: Settings) -> anyhow::Result<()> {
+    let started = Instant::now();
+    let mut shop = Shop::new();
+    let history =
+        if args.log.is_none() { shop.history(settings.clock().now()) } else { Vec::new() };
+    let mut actions =
+        args.log.as_deref().map_or(Ok(ActionCounts::default()), send::count_actions)?;
+    history.iter().for_each(|event| actions.add(&event.action));
+    ensure!(actions.total() > 0, "the log holds no events");
+    actions.require_each(&settings.target)?;
+    settings.live_model()?;
+
+    let stop = supervisor::stop_on_signal()?;
+    let broker = EmbeddedBroker::start()?;
+    broker.create(&settings.topic_names().all(settings.shards))?;
+    let scratch = tempfile::Builder::new().prefix("nextact-").tempdir()?;
+    point_at(&broker, scratch.path(), &mut settings);
+    let worker = Worker::connect(&settings, &stop).map_err(|error| match error.downcast_ref() {
+        Some(StoreError::ForeignStore { .. } | StoreError::ForeignState { .. }) => anyhow::anyhow!(
+            "--store or --state-dir holds sessions from another Kafka cluster. \
+             The embedded broker is new at each start, so `local` needs empty folders"
+        ),
+        _ => error,
+    })?;
+    let mut process = Process::start(&settings, &worker.pipeline.store, Some(&worker), &stop)?;
+    let lists = args
+        .lists
+        .as_deref()
+        .map(|path| Lists::collect(path, &worker.pipeline, &mut process.supervisor))
+        .transpose()?;
+
+    let feed = |stop: &Stop| match &args.log {
+        Some(log) => send::send_log(&worker.pipeline.bus, &settings, log, stop).map(drop),
+        None => {
+            let mut sender = Sender::new(&worker.pipeline.bus, &worker.pipeline.topics, stop)?;
+            history.iter().try_for_each(|event| sender.send(event.clone()))?;
+            Ok(sender.flush()?)
+        }
+    };
+    let source =
+        args.log.as_ref().map_or("a simulated shop".to_owned(), |log| log.display().to_string());
+    let mut local = Local {
+        settings: &settings,
+        worker: &worker,
+        process: &mut process,
+        lists: lists.as_ref(),
+    };
+    let outcome = if args.once {
+        local.once(feed)
+    } else {
+        println!("nextact is running on an embedded broker, fed with {source}.\n");
+        local.live(feed, args.log.is_none().then_some(shop))
+    };
+    let events: u64 = worker.owned.all().iter().map(|sessions| sessions.events()).sum();
+    process.finish(outcome)?;
+
+    if args.once {
+        let model = worker.live.model_label().context("the model did not go live")?;
+        println!(
+            "Stored {events} of {} events from {source} and published lists from {model} in {:.1} s.",
+            actions.total(),
+            started.elapsed().as_secs_f64()
+        );
+    }
+    lists.map_or(Ok(()), Lists::save)
+}
+
+fn point_at(broker: &EmbeddedBroker, scratch: &std::path::Path, settings: &mut Settings) {
+    if !settings.brokers.is_empty() {
+        tracing::warn!(
+            "`local` has a broker of its own and ignores {}; `run` uses yours",
+            settings.brokers
+        );
+        settings.kafka.clear();
+    }
+    settings.brokers = broker.address();
+    if settings.state_dir.as_os_str().is_empty() {
+        settings.state_dir = scratch.join("state");
+    }
+    if settings.store.is_empty() {
+        settings.store = scratch.join("store").display().to_string();
+    }
+}
+
+struct Local<'a> {
+    settings: &'a Settings,
+    worker: &'a Worker,
+    process: &'a mut Process,
+    lists: Option<&'a Lists>,
+}
+
+impl Local<'_> {
+    /// One stage after another, so that no list is made only to be replaced.
+    fn once(&mut self, feed: impl FnOnce(&Stop) -> anyhow::Result<()>) -> anyhow::Result<()> {
+        let Self { settings, worker, lists, .. } = *self;
+        worker.start_ingest(settings, &mut self.process.supervisor)?;
+        feed(&worker.pipeline.stop)?;
+        self.wait_until_stored()?;
+        worker.snapshot_now()?;
+        let trainer = roles::trainer(settings, worker.pipeline.store.clone())?;
+        trainer.train()?;
+
+        let supervisor = &mut self.process.supervisor;
+        worker.start_scorer(settings, lists.map(Lists::group), supervisor)?;
+        for sessions in worker.owned.all() {
+            supervisor.wait_until(|| {
+                Ok(worker.live.is_serving(sessions.shard()) && sessions.marks(1)?.is_none())
+            })?;
+        }
+        let output = &worker.pipeline.topics.recommendations;
+        lists.map_or(Ok(()), |lists| {
+            wait_for_group(&worker.pipeline, &lists.group(), output, supervisor)
+        })
+    }
+
+    fn live(
+        &mut self,
+        feed: impl FnOnce(&Stop) -> anyhow::Result<()>,
+        shop: Option<Shop>,
+    ) -> anyhow::Result<()> {
+        let Self { settings, worker, lists, .. } = *self;
+        let invitation = ticker::invitation(settings, shop.is_some());
+        println!("Broker:   {}", settings.brokers);
+        println!("Metrics:  http://{}/metrics", self.process.http.address());
+        println!("Store:    {}\n\n{invitation}", settings.store);
+
+        let supervisor = &mut self.process.supervisor;
+        worker.start_ingest(settings, supervisor)?;
+        worker.start_keeper(supervisor);
+        worker.start_scorer(settings, lists.map(Lists::group), supervisor)?;
+        roles::start_trainer(
+            roles::trainer(settings, worker.pipeline.store.clone())?,
+            settings,
+            supervisor,
+        );
+        let stop = &worker.pipeline.stop;
+        let fed = feed(stop).and_then(|()| self.wait_until_stored());
+        let shown = fed.and_then(|()| ticker::run(&worker.pipeline, shop, &invitation));
+        if stop.is_requested() { Ok(()) } else { shown }
+    }
+
+    fn wait_until_stored(&self) -> anyhow::Result<()> {
+        let (pipeline, supervisor) = (&self.worker.pipeline, &self.process.supervisor);
+        let topics = &pipeline.topics;
+        for (group, topic) in
+            [(&topics.router_group, &topics.inputs[0]), (&topics.shard_group, &topics.actions)]
+        {
+            wait_for_group(pipeline, group, topic, supervisor)?;
+        }
+        supervisor.wait_until(|| Ok(self.worker.owned.is_complete()))
+    }
+}
+
+/// Waits until `group` has committed all that `topic` holds now.
+fn wait_for_group(
+    pipeline: &Pipeline,
+    group: &str,
+    topic: &str,
+    supervisor: &Supervisor,
+) -> anyhow::Result<()> {
+    let commits = Commits::new(&pipeline.bus, group)?;
+    let partitions = pipeline.bus.partitions(topic)?;
+    let ends = partitions.iter().map(|partition| Ok(pipeline.bus.offsets(partition)?.end));
+    let ends: Vec<i64> = ends.collect::<anyhow::Result<_>>()?;
+    supervisor.wait_until(|| {
+        let committed =
+            commits.get(&partitions)?.into_iter().map(|commit| commit.unwrap_or_default().next);
+        Ok(committed.zip(&ends).all(|(next, end)| next >= *end))
+    })
+}

@@ -1,0 +1,154 @@
+//! Every setting, with its default and its limits.
+
+mod layers;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{bail, ensure};
+use nextact_bus::Topics;
+use nextact_models::{ModelName, ModelSettings};
+use nextact_schemas::{Action, Roles, Timestamp, WallClock};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    pub name: String,
+    pub brokers: String,
+    pub topics: Vec<String>,
+    pub target: Vec<Action>,
+    pub negative: Vec<Action>,
+    pub model: Vec<ModelName>,
+    pub list_length: usize,
+    pub shards: i32,
+    pub state_dir: PathBuf,
+    pub store: String,
+    pub http: Option<String>,
+    pub memory_mib: usize,
+    #[serde(with = "humantime_serde")]
+    pub snapshot_every: Duration,
+    #[serde(with = "humantime_serde")]
+    pub snapshot_grace: Duration,
+    #[serde(with = "humantime_serde")]
+    pub train_every: Duration,
+    pub train_events: u64,
+    #[serde(with = "humantime_serde")]
+    pub sweep_every: Duration,
+    pub sweep_rate: u32,
+    #[serde(with = "humantime_serde")]
+    pub retention: Option<Duration>,
+    pub pinned_clock: Option<Timestamp>,
+    /// librdkafka properties.
+    pub kafka: BTreeMap<String, String>,
+    /// Its tables stand at the top level, as in `wrmf.factors`.
+    #[serde(skip)]
+    pub models: ModelSettings,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            name: "nextact".into(),
+            brokers: "localhost:9092".into(),
+            topics: Vec::new(),
+            target: vec!["buy".into()],
+            negative: Vec::new(),
+            model: Vec::new(),
+            list_length: 10,
+            shards: 12,
+            state_dir: "nextact-state".into(),
+            store: "nextact-store".into(),
+            http: None,
+            memory_mib: 256,
+            snapshot_every: Duration::from_secs(60),
+            snapshot_grace: Duration::from_secs(600),
+            train_every: Duration::from_secs(900),
+            train_events: 30_000_000,
+            sweep_every: Duration::from_secs(10),
+            sweep_rate: 2_000,
+            retention: None,
+            pinned_clock: None,
+            kafka: BTreeMap::new(),
+            models: ModelSettings::default(),
+        }
+    }
+}
+
+impl Settings {
+    fn validate(&self) -> anyhow::Result<()> {
+        let is_topic_name = |name: &str| {
+            name.starts_with(|first: char| first != '.')
+                && name.len() <= 200
+                && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
+        };
+        for name in self.topics.iter().chain([&self.name]) {
+            ensure!(
+                is_topic_name(name),
+                "{name:?} cannot name a Kafka topic: use up to 200 letters, digits, '.', '_' and '-'"
+            );
+        }
+        let topics = self.topic_names();
+        for own in [&topics.actions, &topics.recommendations, &topics.trends, &topics.dead_letters]
+        {
+            ensure!(
+                !topics.inputs.contains(own),
+                "{own} is written by nextact and cannot be an input topic"
+            );
+        }
+        ensure!(!self.target.is_empty(), "--target needs at least one action");
+        if let Some(both) = self.target.iter().find(|action| self.negative.contains(action)) {
+            bail!("{both} cannot be both a --target and a --negative action");
+        }
+        let ranges = [
+            ("list_length", self.list_length as u64, 1..=200),
+            ("shards", self.shards as u64, 1..=1_024),
+            ("memory_mib", self.memory_mib as u64, 16..=1 << 20),
+            ("sweep_rate", self.sweep_rate.into(), 1..=1_000_000),
+            ("train_events", self.train_events, 1..=2_000_000_000),
+        ];
+        for (key, value, range) in ranges {
+            ensure!(
+                range.contains(&value),
+                "the setting {key} must be from {} to {}",
+                range.start(),
+                range.end()
+            );
+        }
+        let durations = [
+            ("snapshot_every", Some(self.snapshot_every)),
+            ("snapshot_grace", Some(self.snapshot_grace)),
+            ("train_every", Some(self.train_every)),
+            ("sweep_every", Some(self.sweep_every)),
+            ("retention", self.retention),
+        ];
+        let century = Duration::from_secs(100 * 365 * 86_400);
+        for (key, duration) in durations {
+            let is_usable =
+                duration.is_none_or(|duration| !duration.is_zero() && duration <= century);
+            ensure!(is_usable, "the setting {key} must be longer than zero and at most 100 years");
+        }
+        Ok(self.models.validate()?)
+    }
+
+    pub fn topic_names(&self) -> Topics {
+        Topics::new(&self.name, &self.topics)
+    }
+
+    pub fn roles(&self) -> Roles {
+        let distinct = |actions: &[Action]| {
+            Vec::from_iter(std::collections::BTreeSet::from_iter(actions.iter().cloned()))
+        };
+        Roles { targets: distinct(&self.target), negatives: distinct(&self.negative) }
+    }
+
+    pub fn live_model(&self) -> anyhow::Result<ModelName> {
+        ensure!(self.model.len() <= 1, "only one --model can be live");
+        Ok(self.model.first().copied().unwrap_or_default())
+    }
+
+    pub fn clock(&self) -> WallClock {
+        self.pinned_clock.map_or(WallClock::System, WallClock::Pinned)
+    }
+}
