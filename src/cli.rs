@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::commands::{export, tail};
+use crate::commands::{export, models, tail};
 use crate::local;
 
 /// A streaming recommender for Kafka: user actions in, a fresh list for each user out.
@@ -44,6 +44,9 @@ pub enum Command {
     /// Print the events in the latest snapshots as a log
     #[command(after_help = "Example: nextact export --user u42")]
     Export(export::Args),
+    /// List the models in the store, or pin one to roll back to it
+    #[command(after_help = "Example: nextact models pin 20270102-100000-123abcd")]
+    Models(models::Args),
     /// Show lag, freshness, the live model and the last failure
     #[command(after_help = "Example: nextact status --brokers kafka:9092")]
     Status {

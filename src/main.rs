@@ -50,6 +50,7 @@ fn run(Cli { command, shared }: Cli) -> anyhow::Result<()> {
         Command::Send { log } => commands::send::run(&settings, &log),
         Command::Tail(args) => commands::tail::run(&settings, &args),
         Command::Export(args) => commands::export::run(&settings, &args),
+        Command::Models(args) => commands::models::run(&settings, &args),
         Command::Status { json } => commands::status::run(&settings, json),
         Command::Forget { user } => commands::repair::forget(&settings, &user),
         Command::AcceptLoss => commands::repair::accept_loss(&settings),

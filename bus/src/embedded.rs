@@ -2,7 +2,12 @@
 //!
 //! It speaks the real protocol, but keeps only 5 MiB of each partition and nothing after exit.
 
+#![allow(unsafe_code, reason = "the safe wrapper lacks two of the mock cluster's controls")]
+
+use std::ffi::CString;
+
 use rdkafka::ClientConfig;
+use rdkafka::bindings as native;
 use rdkafka::mocking::MockCluster;
 use rdkafka::producer::{BaseProducer, DefaultProducerContext, Producer};
 
@@ -15,16 +20,28 @@ pub struct EmbeddedBroker {
 
 impl EmbeddedBroker {
     pub fn start() -> Result<Self, BusError> {
-        let host: BaseProducer = ClientConfig::new().set("test.mock.num.brokers", "1").create()?;
-        // SAFETY: `host` owns a mock cluster, which outlives this call. The safe wrapper has no
-        // way to lift the three seconds that a group's first member otherwise waits.
-        #[allow(unsafe_code)]
+        let broker = Self { host: ClientConfig::new().set("test.mock.num.brokers", "1").create()? };
+        // A group's first member would otherwise wait three seconds.
+        // SAFETY: the cluster is alive, as `native_cluster` says.
         unsafe {
-            use rdkafka::bindings as native;
-            let cluster = native::rd_kafka_handle_mock_cluster(host.client().native_ptr());
-            native::rd_kafka_mock_group_initial_rebalance_delay_ms(cluster, 50);
+            native::rd_kafka_mock_group_initial_rebalance_delay_ms(broker.native_cluster(), 50)
+        };
+        Ok(broker)
+    }
+
+    /// Valid for as long as `self`.
+    fn native_cluster(&self) -> *mut native::rd_kafka_mock_cluster_t {
+        // SAFETY: `host` is a live client, and was configured with a mock cluster.
+        unsafe { native::rd_kafka_handle_mock_cluster(self.host.client().native_ptr()) }
+    }
+
+    pub fn delete(&self, topic: &str) -> Result<(), BusError> {
+        let name = CString::new(topic).map_err(|_| BusError::NoTopic(topic.into()))?;
+        // SAFETY: the cluster is alive, and `name` outlives the call.
+        match unsafe { native::rd_kafka_mock_topic_delete(self.native_cluster(), name.as_ptr()) } {
+            native::rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR_NO_ERROR => Ok(()),
+            _ => Err(BusError::NoTopic(topic.into())),
         }
-        Ok(Self { host })
     }
 
     /// The cluster's controls, including fault injection.

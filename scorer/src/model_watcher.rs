@@ -38,7 +38,7 @@ impl ModelWatcher {
     fn load_newest(&mut self) -> Result<(), StoreError> {
         let current = self.live.model.read().clone();
         let current = current.as_ref().and_then(|live| live.trained.as_ref());
-        let versions = self.store.model_versions()?;
+        let versions = self.store.models_by_preference()?;
         self.unusable.retain(|version| versions.contains(version));
         for version in versions {
             if current.is_some_and(|(card, _)| card.version == version) {

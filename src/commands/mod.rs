@@ -1,4 +1,5 @@
 pub mod export;
+pub mod models;
 pub mod repair;
 pub mod send;
 pub mod serve;

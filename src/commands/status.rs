@@ -24,7 +24,7 @@ struct Status {
     shards_without_snapshot: Vec<Shard>,
     snapshot_events: u64,
     newest_snapshot: Option<Timestamp>,
-    newest_model: Option<ModelCard>,
+    model: Option<ModelCard>,
     workers: Vec<WorkerReport>,
     last_failure: Option<Failure>,
 }
@@ -88,8 +88,8 @@ impl Status {
             shards_without_snapshot,
             snapshot_events: manifests.iter().map(|manifest| manifest.events).sum(),
             newest_snapshot: manifests.iter().map(|manifest| manifest.taken_at).max(),
-            newest_model: store
-                .model_versions()?
+            model: store
+                .models_by_preference()?
                 .iter()
                 .find_map(|version| store.model_card(version).ok()),
             last_failure: store.last_failure()?,
@@ -130,7 +130,7 @@ impl fmt::Display for Status {
                 self.ago(since)
             )?,
         }
-        match &self.newest_model {
+        match &self.model {
             Some(card) => writeln!(
                 f,
                 "Model         {}, fitted {}",

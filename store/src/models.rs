@@ -11,6 +11,7 @@ use crate::{Store, StoreError};
 
 const CARDS: &str = "models/cards";
 const FILES: &str = "models/files";
+const PIN: &str = "models/pin";
 const KEPT_VERSIONS: usize = 10;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -44,7 +45,32 @@ impl ModelCard {
     }
 }
 
+#[derive(Serialize, Deserialize)]
+struct Pin(String);
+
+impl Format for Pin {
+    const NAME: &str = "model pin";
+    const TAG: [u8; 4] = *b"NXpi";
+    const VERSION: u16 = 1;
+}
+
 impl Store {
+    /// The version that stays live whatever is trained after it.
+    pub fn pinned_model(&self) -> Result<Option<String>, StoreError> {
+        Ok(self.find(PIN)?.map(|Pin(version)| version))
+    }
+
+    pub fn pin_model(&self, version: Option<&str>) -> Result<(), StoreError> {
+        version.map_or_else(|| self.delete(PIN), |version| self.put(PIN, &Pin(version.to_owned())))
+    }
+
+    /// The versions in the order in which workers try them: the pinned one, then newest first.
+    pub fn models_by_preference(&self) -> Result<Vec<String>, StoreError> {
+        let (mut versions, pinned) = (self.model_versions()?, self.pinned_model()?);
+        versions.sort_by_key(|version| Some(version) != pinned.as_ref());
+        Ok(versions)
+    }
+
     pub fn publish_model(&self, card: &ModelCard, model: &impl Format) -> Result<(), StoreError> {
         self.put(&format!("{FILES}/{}", card.version), model)?;
         self.put(&format!("{CARDS}/{}", card.version), card)
@@ -63,18 +89,18 @@ impl Store {
         self.get(&format!("{FILES}/{version}"))
     }
 
-    /// Deletes all but the newest versions.
+    /// Deletes all but the pinned version and the newest ones.
     pub fn prune_models(&self) -> Result<(), StoreError> {
-        let versions = self.model_versions()?;
-        let Some((kept, old)) = versions.split_at_checked(KEPT_VERSIONS) else { return Ok(()) };
-        for version in old {
-            self.delete(&format!("{CARDS}/{version}"))?;
-        }
+        let (versions, pinned) = (self.model_versions()?, self.pinned_model()?);
+        let Some(oldest_kept) = versions.get(KEPT_VERSIONS - 1) else { return Ok(()) };
         // By age rather than by card, which also clears files whose trainer died before the card.
-        let files = self.list(FILES)?;
-        let old =
-            files.iter().filter(|file| version_of(&file.name) < kept[KEPT_VERSIONS - 1].as_str());
-        old.into_iter().try_for_each(|file| self.delete(&file.name))
+        for object in self.list(CARDS)?.into_iter().chain(self.list(FILES)?) {
+            let version = version_of(&object.name);
+            if version < oldest_kept.as_str() && Some(version) != pinned.as_deref() {
+                self.delete(&object.name)?;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -1,0 +1,66 @@
+mod cluster;
+mod pipeline;
+mod process;
+mod s3;
+
+use std::time::{Duration, Instant};
+
+pub use cluster::{Cluster, Received};
+use nextact_schemas::{Event, List, Timestamp};
+pub use pipeline::Pipeline;
+pub use process::{Process, failure_of, nextact, output_of};
+pub use s3::S3;
+
+/// A time well in the past, so that the events' clock and not the wall clock is *now*.
+pub const START: i64 = 1_700_000_000;
+
+/// Polls until `probe` succeeds, and panics with its last complaint if it never does.
+#[track_caller]
+pub fn eventually<T>(mut probe: impl FnMut() -> Result<T, String>) -> T {
+    let started = Instant::now();
+    loop {
+        match probe() {
+            Ok(found) => return found,
+            Err(complaint) => {
+                assert!(started.elapsed() < Duration::from_secs(120), "timed out: {complaint}")
+            }
+        }
+        std::thread::sleep(Duration::from_millis(25));
+    }
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    eventually(|| if condition() { Ok(()) } else { Err(format!("waiting until {what}")) });
+}
+
+pub fn event(user: &str, item: &str, action: &str, second: i64) -> Event {
+    let time = Timestamp::from_seconds(START + second);
+    Event { user: user.into(), item: item.into(), action: action.into(), time, id: None }
+}
+
+/// Simulated events a second apart. Each user keeps to a third of the items.
+pub fn simulated(seed: u64, count: usize, users: usize, items: usize) -> Vec<Event> {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let one = |second| {
+        let user = random.usize(..users);
+        let item = random.usize(..items / 3).min(random.usize(..items / 3)) * 3 + user % 3;
+        let action =
+            ["view", "view", "view", "view", "view", "view", "cart", "buy"][random.usize(..8)];
+        event(&format!("u{user}"), &format!("i{item}"), action, second)
+    };
+    (0..count as i64).map(one).collect()
+}
+
+pub fn items(list: &List) -> Vec<&str> {
+    list.items.iter().map(|entry| entry.item.as_str()).collect()
+}
+
+/// Every file below `folder`, sorted. Files may come and go meanwhile.
+pub fn files_in(folder: &std::path::Path) -> Vec<std::path::PathBuf> {
+    let paths = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut files: Vec<_> =
+        paths.flat_map(|path| if path.is_dir() { files_in(&path) } else { vec![path] }).collect();
+    files.sort();
+    files
+}

@@ -1,0 +1,137 @@
+//! Running the binary.
+
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::process::{Child, Command, ExitStatus, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process};
+use tempfile::NamedTempFile;
+
+use super::eventually;
+
+pub fn nextact() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_nextact"));
+    command.env_clear().stdin(Stdio::null());
+    command
+}
+
+/// Standard output of a command that must succeed.
+#[track_caller]
+pub fn output_of(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(
+        output.status.success(),
+        "{command:?} failed: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// Standard error of a command that must fail, and not by crashing.
+#[track_caller]
+pub fn failure_of(command: &mut Command) -> String {
+    Process::spawn(command).failure()
+}
+
+/// A process that is killed when it is dropped.
+pub struct Process {
+    child: Child,
+    log: NamedTempFile,
+}
+
+impl Process {
+    pub fn spawn(command: &mut Command) -> Self {
+        let log = NamedTempFile::new().unwrap();
+        let appending = || File::options().append(true).open(&log).unwrap();
+        Self { child: command.stdout(appending()).stderr(appending()).spawn().unwrap(), log }
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// Both output streams so far.
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(&fs::read(&self.log).unwrap()).into_owned()
+    }
+
+    /// Waits for a line that holds `text`, and returns it.
+    #[track_caller]
+    pub fn line_with(&self, text: &str) -> String {
+        eventually(|| {
+            let log = self.log();
+            let mut lines = log.split_inclusive('\n').filter(|line| line.ends_with('\n'));
+            lines
+                .find(|line| line.contains(text))
+                .map(|line| line.trim().to_owned())
+                .ok_or(format!("no {text:?} in\n{log}"))
+        })
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    pub fn has_ended(&mut self) -> Option<ExitStatus> {
+        self.child.try_wait().unwrap()
+    }
+
+    #[track_caller]
+    fn wait(&mut self) -> ExitStatus {
+        eventually(|| {
+            self.has_ended().ok_or_else(|| format!("it is still running:\n{}", self.log()))
+        })
+    }
+
+    #[track_caller]
+    pub fn stop(mut self) -> String {
+        self.signal(Signal::TERM);
+        assert!(self.wait().success(), "{}", self.log());
+        self.log()
+    }
+
+    #[track_caller]
+    pub fn failure(mut self) -> String {
+        assert_eq!(self.wait().code(), Some(1), "{}", self.log());
+        self.log()
+    }
+
+    pub fn address(&self) -> String {
+        self.line_with(" on http://").rsplit("http://").next().unwrap().to_owned()
+    }
+
+    /// The status and body of a response.
+    pub fn get(&self, path: &str) -> (u16, String) {
+        let mut response = String::new();
+        let mut connection = TcpStream::connect(self.address())
+            .unwrap_or_else(|error| panic!("{error}:\n{}", self.log()));
+        write!(connection, "GET {path} HTTP/1.0\r\nHost: {}\r\n\r\n", self.address()).unwrap();
+        connection.read_to_string(&mut response).unwrap();
+        (response[9..12].parse().unwrap(), response.split_once("\r\n\r\n").unwrap().1.to_owned())
+    }
+
+    pub fn metric(&self, name: &str) -> f64 {
+        let (_, metrics) = self.get("/metrics");
+        let value = metrics.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
+        value.map_or(0.0, |value| value.parse().unwrap())
+    }
+
+    #[track_caller]
+    pub fn ready(self) -> Self {
+        eventually(|| match self.get("/readyz") {
+            (200, _) => Ok(()),
+            (_, waiting) => Err(format!("{waiting}{}", self.log())),
+        });
+        self
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+        if std::thread::panicking() {
+            eprintln!("--- process {}\n{}", self.id(), self.log());
+        }
+    }
+}

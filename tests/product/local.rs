@@ -1,0 +1,64 @@
+//! `local`, as a newcomer meets it.
+
+use std::path::Path;
+use std::process::Command;
+
+use nextact_schemas::List;
+
+use crate::harness::*;
+
+pub fn lists_in(file: &Path) -> Vec<List> {
+    std::fs::read_to_string(file)
+        .unwrap()
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
+}
+
+#[test]
+fn the_printed_line_produces_an_event_and_its_list_is_shown() {
+    let local = Process::spawn(nextact().args(["local", "--http", "127.0.0.1:0"]));
+    local.line_with("a simulated shop");
+    local.line_with("list for shopper-");
+    output_of(Command::new("sh").args(["-c", &local.line_with("kcat -P")]));
+    assert!(local.line_with("list for you by").contains("tent"));
+    local.stop();
+}
+
+#[test]
+fn once_gives_every_user_of_a_log_a_list_from_a_model_of_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let rows = simulated(1, 3_000, 80, 90)
+        .into_iter()
+        .map(|e| format!("{},{},{},{}\n", e.user, e.item, e.action, e.time.seconds()));
+    std::fs::write(
+        folder.path().join("log.csv"),
+        format!("user,item,action,time\n{}", rows.collect::<String>()),
+    )
+    .unwrap();
+    let local = |more: &[&str]| {
+        let mut command = nextact();
+        command
+            .args(["local", "log.csv", "--once", "--http", "127.0.0.1:0"])
+            .args(more)
+            .current_dir(&folder);
+        command
+    };
+
+    assert!(
+        output_of(&mut local(&["--lists", "lists.jsonl", "--store", "kept"]))
+            .contains("Stored 3000 of 3000 events")
+    );
+    let lists = lists_in(&folder.path().join("lists.jsonl"));
+    assert_eq!(lists.len(), 80);
+    assert!(lists.iter().all(|list| list.items.len() == 10 && list.model.contains('@')));
+    assert_eq!(
+        output_of(nextact().args(["export", "--store", "kept"]).current_dir(&folder))
+            .lines()
+            .count(),
+        3_001
+    );
+
+    assert!(failure_of(&mut local(&["--store", "kept"])).contains("`local` needs empty folders"));
+    assert!(failure_of(&mut local(&["--target", "buy,bye"])).contains("\"bye\" never occurs"));
+}

@@ -1,0 +1,19 @@
+//! The product from outside: real processes, a real broker and real files.
+//!
+//! The broker is the embedded one, or the one at `TEST_BROKERS`. Ignored tests need more than the
+//! checkout, and `.ci/run` provides it.
+
+mod damage;
+mod erasure;
+mod faults;
+mod formats;
+mod gaps;
+mod harness;
+mod lists;
+mod local;
+mod messages;
+mod operation;
+mod real_logs;
+mod scale_out;
+mod skew;
+mod soak;
