@@ -24,7 +24,7 @@ pub(crate) enum Input {
 impl Input {
     fn value(&self, session: Session, now: Timestamp) -> f32 {
         match self {
-            Self::Targeted => session.targets().min(1) as f32,
+            Self::Targeted => session.in_basket(),
             Self::TargetCount => session.targets() as f32,
             Self::Sequence(model) => model.value(session, now),
         }

@@ -35,6 +35,21 @@ impl Histories {
         self.steps.len()
     }
 
+    pub(crate) fn user_code(&self, id: &UserId) -> Option<u32> {
+        self.users.binary_search_by(|(user, _)| user.cmp(id)).ok().map(|user| user as u32)
+    }
+
+    /// The steps that `keep` takes. Every user, item and action keeps its code.
+    pub(crate) fn filtered(&self, keep: impl Fn(u32, &CodedStep) -> bool) -> Self {
+        let (mut users, mut steps) = (self.users.clone(), Vec::new());
+        for ((_, range), user) in users.iter_mut().zip(0..) {
+            let start = steps.len();
+            steps.extend(self.steps[range.clone()].iter().filter(|step| keep(user, step)));
+            *range = start..steps.len();
+        }
+        Self { item_ids: self.item_ids.clone(), actions: self.actions.clone(), users, steps }
+    }
+
     /// Oldest first.
     pub(crate) fn steps(&self, user: usize) -> &[CodedStep] {
         &self.steps[self.users[user].1.clone()]

@@ -14,6 +14,8 @@ pub struct Model {
     name: ModelName,
     coding: Coding,
     fitted: Fitted,
+    #[serde(skip)]
+    caps: Vec<String>,
 }
 
 impl Format for Model {
@@ -31,6 +33,11 @@ impl Model {
     pub fn roles(&self) -> &Roles {
         &self.coding.roles
     }
+
+    /// A line for each setting that cut the training data short. They are not stored.
+    pub fn caps(&self) -> &[String] {
+        &self.caps
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -47,10 +54,18 @@ pub fn fit(
     histories: &Histories,
     now: Timestamp,
 ) -> Result<Model, FitError> {
-    settings.validate()?;
-    let fitted = name.fit(&Training::new(settings, roles, histories, now));
-    let (items, actions) = (histories.item_ids.clone(), histories.actions.clone());
-    Ok(Model { name, coding: Coding { roles: roles.clone(), items, actions }, fitted })
+    fit_on(name, Training::new(settings, roles, histories, now))
+}
+
+pub(crate) fn fit_on(name: ModelName, training: Training) -> Result<Model, FitError> {
+    training.settings.validate()?;
+    let fitted = name.fit(&training);
+    let coding = Coding {
+        roles: training.roles.clone(),
+        items: training.histories.item_ids.clone(),
+        actions: training.histories.actions.clone(),
+    };
+    Ok(Model { name, coding, fitted, caps: training.into_caps() })
 }
 
 /// One user's list, best first. Without a model it mixes their recent items with trending ones.

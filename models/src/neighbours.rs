@@ -31,7 +31,7 @@ impl NeighbourSettings {
     }
 }
 
-pub(crate) struct OtherThan(u32);
+pub(crate) struct OtherThan(pub u32);
 
 impl Judge for OtherThan {
     fn admits(&self, item: u32) -> bool {

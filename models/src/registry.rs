@@ -58,6 +58,10 @@ macro_rules! register {
 register! {
     Sequence(crate::sequence::SequenceModel),
     Ibcf(crate::collaborative::Collaborative<crate::ibcf::Ibcf>),
+    Wrmf(crate::collaborative::Collaborative<crate::wrmf::Wrmf>),
+    Similarity(crate::graph::similarity::Similarity),
+    Gcp(crate::graph::gcp::Gcp),
+    Baseline(crate::baselines::Baseline),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -53,6 +53,11 @@ impl<'a> Session<'a> {
         self.steps.iter().filter(|step| step.role == Role::Target).count()
     }
 
+    /// 1 if the item is in the user's basket, otherwise 0.
+    pub fn in_basket(self) -> f32 {
+        self.targets().min(1) as f32
+    }
+
     /// The seconds from each step to the next.
     pub fn gaps(self) -> impl Iterator<Item = f64> {
         self.steps.windows(2).map(|pair| pair[1].time.seconds_since(pair[0].time))

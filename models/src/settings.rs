@@ -6,14 +6,20 @@ use std::ops::RangeInclusive;
 use nextact_schemas::tally::TrendingSettings;
 use serde::{Deserialize, Serialize};
 
+use crate::graph::gcp::GcpSettings;
 use crate::neighbours::NeighbourSettings;
 use crate::sequence::SequenceSettings;
+use crate::wrmf::WrmfSettings;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ModelSettings {
     pub sequence: SequenceSettings,
     pub ibcf: NeighbourSettings,
+    pub wrmf: WrmfSettings,
+    pub conditional: NeighbourSettings,
+    pub cosine: NeighbourSettings,
+    pub gcp: GcpSettings,
     pub trending: TrendingSettings,
 }
 
@@ -21,6 +27,10 @@ impl ModelSettings {
     pub fn validate(&self) -> Result<(), SettingsError> {
         self.sequence.validate()?;
         self.ibcf.validate("ibcf.neighbours")?;
+        self.wrmf.validate()?;
+        self.conditional.validate("conditional.neighbours")?;
+        self.cosine.validate("cosine.neighbours")?;
+        self.gcp.validate()?;
         if self.trending.half_life.as_secs() == 0 {
             let found = format!("{:?}", self.trending.half_life);
             return Err(SettingsError::new("trending.half_life", found, "at least 1s"));

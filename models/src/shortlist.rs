@@ -14,7 +14,7 @@ pub(crate) struct Shortlist<'a> {
     query: &'a Query<'a>,
     items: Vec<Recommendation>,
     /// Listed or excluded: each item is decided once.
-    decided: HashSet<&'a ItemId>,
+    decided: HashSet<ItemId>,
 }
 
 impl<'a> Shortlist<'a> {
@@ -28,14 +28,16 @@ impl<'a> Shortlist<'a> {
         self.query.request.rules.length - self.items.len()
     }
 
-    fn accepts(&mut self, item: &'a ItemId) -> bool {
-        !self.query.bars(item) && self.decided.insert(item) && !(self.query.request.excluded)(item)
+    fn accepts(&mut self, item: &ItemId) -> bool {
+        !self.query.bars(item)
+            && self.decided.insert(item.clone())
+            && !(self.query.request.excluded)(item)
     }
 
     /// Appends up to `most` of `ranked`, which comes best first.
-    pub fn extend(
+    pub fn extend<'i>(
         &mut self,
-        ranked: impl Iterator<Item = (&'a ItemId, f32)>,
+        ranked: impl Iterator<Item = (&'i ItemId, f32)>,
         most: usize,
         reason: &Reason,
     ) {

@@ -1,8 +1,13 @@
 //! What a model is fitted on.
 
+use std::borrow::Cow;
+use std::sync::{Mutex, OnceLock};
+
 use nextact_schemas::{Role, Roles, Timestamp};
 use rayon::prelude::*;
 
+use crate::graph::ItemGraph;
+use crate::histories::CodedStep;
 use crate::sessions::{Session, Sessions};
 use crate::sparse::Matrix;
 use crate::{Histories, ModelSettings};
@@ -12,26 +17,66 @@ const BATCH: usize = 512;
 
 pub(crate) struct Training<'a> {
     pub settings: &'a ModelSettings,
+    pub roles: &'a Roles,
     pub histories: &'a Histories,
     pub now: Timestamp,
-    /// By the action's code.
-    roles: Vec<Role>,
+    role_of_action: Vec<Role>,
+    graph: OnceLock<Cow<'a, ItemGraph>>,
+    caps: Mutex<Vec<String>>,
 }
 
 impl<'a> Training<'a> {
     pub fn new(
         settings: &'a ModelSettings,
-        roles: &Roles,
+        roles: &'a Roles,
         histories: &'a Histories,
         now: Timestamp,
     ) -> Self {
-        let roles = histories.actions.ids().iter().map(|action| roles.of(action)).collect();
-        Self { settings, histories, now, roles }
+        let role_of_action =
+            histories.actions.ids().iter().map(|action| roles.of(action)).collect();
+        let (graph, caps) = Default::default();
+        Self { settings, roles, histories, now, role_of_action, graph, caps }
+    }
+
+    /// Lends a graph of these histories, which spares building one.
+    pub fn with_graph(self, graph: &'a ItemGraph) -> Self {
+        Self { graph: Cow::Borrowed(graph).into(), ..self }
+    }
+
+    pub fn graph(&self) -> &ItemGraph {
+        self.graph.get_or_init(|| {
+            let mut graph = ItemGraph::new(self.histories.users(), self.histories.items());
+            for user in 0..self.histories.users() {
+                let steps = self.histories.steps(user).iter();
+                let targets = steps.filter(|step| self.role(step) == Role::Target);
+                let mut basket: Vec<u32> = targets.map(|step| step.item).collect();
+                basket.sort_unstable();
+                basket.dedup();
+                graph.add(user as u32, basket);
+            }
+            Cow::Owned(graph)
+        })
+    }
+
+    /// Records that the setting `key` cuts `count` of `what` short, if it cuts any.
+    pub fn note_cap(&self, key: &str, limit: usize, count: usize, what: &str) {
+        if count > 0 {
+            let note = format!("`{key}` = {limit} cuts short {count} of the {what}");
+            self.caps.lock().expect("no holder panics").push(note);
+        }
+    }
+
+    pub fn into_caps(self) -> Vec<String> {
+        self.caps.into_inner().expect("no holder panics")
+    }
+
+    fn role(&self, step: &CodedStep) -> Role {
+        self.role_of_action[step.action as usize]
     }
 
     fn regroup(&self, user: usize, sessions: &mut Sessions) {
         let steps = self.histories.steps(user).iter();
-        sessions.regroup(steps.map(|step| (*step, self.roles[step.action as usize])));
+        sessions.regroup(steps.map(|step| (*step, self.role(step))));
     }
 
     pub fn for_each_session(&self, mut visit: impl FnMut(Session)) {

@@ -36,4 +36,6 @@ pub enum Reason {
     Recent,
     /// Many people are acting on it now.
     Trending,
+    /// Many people have taken the target action on it.
+    Popular,
 }

@@ -1,11 +1,27 @@
 //! Delays as a few levels, so that sessions can be compared (Gurbanov and Ricci, section 4).
 
-use nextact_schemas::Timestamp;
+use nextact_schemas::{Roles, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::{Symbol, Symbols};
 use crate::sessions::Session;
 use crate::training::Training;
+use crate::{Histories, ModelSettings};
+
+/// The gaps inside sessions and the cuts between their levels, in seconds, for a report.
+#[derive(Debug)]
+pub struct Delays {
+    pub gaps: Vec<f64>,
+    pub cuts: Vec<f64>,
+}
+
+impl Delays {
+    pub fn of(histories: &Histories, settings: &ModelSettings) -> Self {
+        let mut gaps = gaps(&Training::new(settings, &Roles::default(), histories, Timestamp::MAX));
+        let cuts = DelayLevels::at_quantiles(&mut gaps, &settings.sequence.quantiles).cuts;
+        Self { gaps, cuts }
+    }
+}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct DelayLevels {

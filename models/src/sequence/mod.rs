@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use self::bayes::Bayes;
 use self::delays::DelayLevels;
+pub use self::delays::Delays;
 use self::naive_bayes::NaiveBayes;
 use self::seqset::SeqSet;
 use crate::query::Query;
@@ -133,7 +134,9 @@ impl Family for SequenceModel {
             SequenceKind::Bayes => Estimator::Bayes(Bayes::new(settings.longest_suffix)),
             SequenceKind::NaiveBayes => Estimator::NaiveBayes(NaiveBayes::default()),
         };
+        let mut too_long = 0;
         training.for_each_session(|session| {
+            too_long += usize::from(session.steps.len() > settings.longest_suffix);
             let outcome = session.last().role;
             if settings.decided_only && outcome == Role::Other {
                 return;
@@ -146,6 +149,10 @@ impl Family for SequenceModel {
                 Estimator::NaiveBayes(model) => model.learn(prefix, is_target),
             }
         });
+        if let Estimator::Bayes(_) = estimator {
+            let limit = settings.longest_suffix;
+            training.note_cap("sequence.longest_suffix", limit, too_long, "sessions");
+        }
         Self { levels, estimator }
     }
 
@@ -170,8 +177,8 @@ fn distinct<T: Ord>(values: impl Iterator<Item = T>) -> Vec<T> {
     values
 }
 
-#[cfg(test)]
 /// Reads `"1s 2m"` as action 1 with a short delay, then action 2 with a medium one.
+#[cfg(test)]
 fn spelled(text: &str) -> std::vec::IntoIter<Symbol> {
     let symbol = |word: &str| Symbol {
         action: word[..1].parse().unwrap(),

@@ -30,6 +30,11 @@ impl Matrix {
         self.bounds.push(self.entries.len());
     }
 
+    /// For rows whose width is known only once they are all in.
+    pub fn widened(self, width: usize) -> Self {
+        Self { width, ..self }
+    }
+
     pub fn height(&self) -> usize {
         self.bounds.len() - 1
     }

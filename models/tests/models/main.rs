@@ -1,2 +1,7 @@
+mod contract;
 mod filter;
+mod formulas;
+mod plain;
+mod settings;
+mod stored;
 mod support;

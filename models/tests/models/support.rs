@@ -4,7 +4,7 @@ use nextact_models::{
     Histories, HistoriesBuilder, Model, ModelSettings, Request, Rules, Trends, fit, recommend,
 };
 use nextact_schemas::tally::Tally;
-use nextact_schemas::{History, ItemId, Recommendation, Roles, Step, Timestamp};
+use nextact_schemas::{History, ItemId, Recommendation, Roles, Step, Timestamp, UserId};
 
 pub const NOW: Timestamp = Timestamp::from_seconds(100_000);
 
@@ -29,13 +29,37 @@ impl Log {
         Self(users.iter().map(|text| steps(text)).collect())
     }
 
+    /// Each user keeps to one of four shelves, `a` to `d`, and buys much of what they put in the cart.
+    pub fn simulated(users: usize) -> Self {
+        let mut random = fastrand::Rng::with_seed(7);
+        let visits = ["view:", "view: view:", "view: cart:", "view: cart: buy:", "buy:", "hide:"];
+        let mut history = |user: usize| {
+            let mut text = String::new();
+            for visit in [3, 3, 2].into_iter().chain([(); 5].map(|()| random.usize(..6))) {
+                let item = format!(":{}{}", ["a", "b", "c", "d"][user % 4], random.u8(..12));
+                text += &(visits[visit].replace(':', &item) + " ");
+            }
+            let (mut steps, mut second) = (steps(&text), 0);
+            for step in &mut steps {
+                second += 1 << random.u8(..12);
+                step.time = Timestamp::from_seconds(second);
+            }
+            steps
+        };
+        Self((0..users).map(&mut history).collect())
+    }
+
+    pub fn user(index: usize) -> UserId {
+        format!("{index:04}").as_str().into()
+    }
+
     pub fn histories(&self) -> Histories {
         self.histories_in_order(0..self.0.len())
     }
 
     pub fn histories_in_order(&self, users: impl Iterator<Item = usize>) -> Histories {
         let mut builder = HistoriesBuilder::default();
-        users.for_each(|user| builder.push(&format!("{user:04}").as_str().into(), &self.0[user]));
+        users.for_each(|user| builder.push(&Self::user(user), &self.0[user]));
         builder.build()
     }
 
@@ -68,4 +92,12 @@ impl Asker {
 
 pub fn ids(list: &[Recommendation]) -> Vec<&str> {
     list.iter().map(|entry| entry.item.as_str()).collect()
+}
+
+#[track_caller]
+pub fn assert_scores(list: &[Recommendation], expected: &[(&str, f64)]) {
+    assert_eq!(ids(list), expected.iter().map(|(item, _)| *item).collect::<Vec<_>>());
+    for (entry, (_, score)) in list.iter().zip(expected) {
+        assert!((f64::from(entry.score) - score).abs() < 1e-4, "{entry:?} should score {score}");
+    }
 }

@@ -1,0 +1,177 @@
+//! `gcp`, the generalized conditional probability: equation 5 of the item-graph paper, exactly.
+//!
+//! `GCP(x | A)` sums `Freq(xS) / Freq(S)` over the subsets `S` of the basket `A`. Each basket `V`
+//! that holds `S` adds `1 / Freq(S)` to all its items. So `V` gets one weight, summed over the
+//! subsets of what it shares with `A`, and no table of pairs or triples is needed.
+
+use std::cmp::Reverse;
+
+use foldhash::HashMap;
+use nextact_schemas::Reason;
+use serde::{Deserialize, Serialize};
+
+use super::ItemGraph;
+use crate::query::Query;
+use crate::registry::Family;
+use crate::settings::{SettingsError, within};
+use crate::shortlist::Shortlist;
+use crate::sparse::{Accumulator, Best, Entry, Matrix};
+use crate::training::Training;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct GcpSettings {
+    /// The most items in a subset: the paper's d.
+    pub depth: usize,
+    /// Only this many of the user's latest basket items are read.
+    pub basket_limit: usize,
+}
+
+impl Default for GcpSettings {
+    fn default() -> Self {
+        Self { depth: 2, basket_limit: 1_000 }
+    }
+}
+
+impl GcpSettings {
+    pub(crate) fn validate(&self) -> Result<(), SettingsError> {
+        within("gcp.depth", self.depth, 1..=3)?;
+        within("gcp.basket_limit", self.basket_limit, 1..=1_000_000)
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Gcp {
+    depth: usize,
+    basket_limit: usize,
+    graph: ItemGraph,
+}
+
+impl Family for Gcp {
+    type Variant = ();
+
+    fn variants() -> Vec<(String, ())> {
+        vec![("gcp".into(), ())]
+    }
+
+    fn fit((): (), training: &Training) -> Self {
+        let GcpSettings { depth, basket_limit } = training.settings.gcp;
+        let graph = training.graph().clone();
+        let capped = graph.baskets.iter().filter(|basket| basket.len() > basket_limit).count();
+        training.note_cap("gcp.basket_limit", basket_limit, capped, "baskets");
+        Self { depth, basket_limit, graph }
+    }
+
+    fn rank(&self, query: &Query, list: &mut Shortlist) {
+        let overlap = Overlap::new(&self.graph, self.basket(query), self.depth);
+        let propose = |best: &mut Best<&Query>| {
+            Accumulator::with(self.graph.items(), |scores| {
+                for (user, weight) in overlap.users.iter().zip(&overlap.weights) {
+                    self.graph.credit_basket(*user, *weight, scores);
+                }
+                scores.drain(|item, score| best.offer(item, score));
+            });
+        };
+        let reason = |&(item, _): &Entry| -> Reason {
+            query.reason(item, overlap.main_source(self.graph.holders(item)))
+        };
+        list.extend_best(propose, |chosen| chosen.iter().map(reason).collect());
+    }
+}
+
+impl Gcp {
+    /// The user's latest basket items that the graph knows, rarest first.
+    fn basket(&self, query: &Query) -> Vec<u32> {
+        let sessions = query.sessions.iter().filter(|session| session.targets() > 0);
+        let known = sessions.filter(|session| (session.item() as usize) < self.graph.items());
+        let mut latest: Vec<_> = known.map(|session| session.last()).collect();
+        latest.sort_unstable_by_key(|step| Reverse(step.position));
+        let mut basket: Vec<_> = latest.iter().take(self.basket_limit).map(|it| it.item).collect();
+        basket.sort_unstable_by_key(|item| (self.graph.holders(*item).len(), *item));
+        basket
+    }
+}
+
+/// The baskets that share an item with the user's, and their weights.
+struct Overlap {
+    basket: Vec<u32>,
+    users: Vec<u32>,
+    places: HashMap<u32, u32>,
+    /// For each of `users`, the places in `basket` of the items that they share.
+    shared: Matrix,
+    weights: Vec<f32>,
+}
+
+/// A basket that holds some subset, and its shared items that come after the subset's last.
+type Tail<'a> = (usize, &'a [Entry]);
+
+impl Overlap {
+    fn new(graph: &ItemGraph, basket: Vec<u32>, depth: usize) -> Self {
+        let (mut users, mut places) = (Vec::new(), HashMap::default());
+        let mut by_item = Matrix::new(0);
+        for &item in &basket {
+            by_item.push_row(graph.holders(item).iter().map(|&user| {
+                let place = places.entry(user).or_insert_with(|| {
+                    users.push(user);
+                    users.len() as u32 - 1
+                });
+                (*place, 1.0)
+            }));
+        }
+        let shared = by_item.widened(users.len()).transposed();
+        let mut weights = vec![0.0; users.len()];
+        weigh(&shared.rows().enumerate().collect::<Vec<_>>(), basket.len(), depth, &mut weights);
+        Self { basket, users, places, shared, weights }
+    }
+
+    /// Each of the `holders` credits its weight to the rarest item that it shares.
+    fn main_source(&self, holders: &[u32]) -> u32 {
+        let mut credits = vec![0.0_f32; self.basket.len()];
+        for place in holders.iter().filter_map(|user| self.places.get(user)) {
+            let (rarest, _) = self.shared.row(*place as usize)[0];
+            credits[rarest as usize] += self.weights[*place as usize];
+        }
+        let most = self.basket.iter().zip(credits).min_by(|a, b| b.1.total_cmp(&a.1));
+        *most.expect("only a basket with items gives scores").0
+    }
+}
+
+/// `tails` are the holders of one subset. Weighs in its extensions by up to `depth` more items.
+fn weigh(tails: &[Tail], items: usize, depth: usize, weights: &mut [f32]) {
+    let mut frequencies = vec![0_u32; items];
+    for (_, tail) in tails {
+        tail.iter().for_each(|(item, _)| frequencies[*item as usize] += 1);
+    }
+    let shares: Vec<f32> = frequencies.iter().map(|count| 1.0 / *count as f32).collect();
+    for (basket, tail) in tails {
+        weights[*basket] += sum_at(&shares, tail);
+    }
+    if depth == 1 {
+        return;
+    }
+
+    let mut extended: Vec<Vec<Tail>> =
+        frequencies.iter().map(|count| Vec::with_capacity(*count as usize)).collect();
+    for &(basket, mut tail) in tails {
+        while let [(item, _), rest @ ..] = tail
+            && !rest.is_empty()
+        {
+            extended[*item as usize].push((basket, rest));
+            tail = rest;
+        }
+    }
+    for tails in extended.iter().filter(|tails| !tails.is_empty()) {
+        weigh(tails, items, depth - 1, weights);
+    }
+}
+
+/// Four running sums, so that an addition need not wait for the one before.
+fn sum_at(values: &[f32], places: &[Entry]) -> f32 {
+    let at = |(place, _): &Entry| values[*place as usize];
+    let (fours, rest) = places.as_chunks::<4>();
+    let mut sums = [0.0; 4];
+    for four in fours {
+        sums = std::array::from_fn(|lane| sums[lane] + at(&four[lane]));
+    }
+    (sums[0] + sums[1]) + (sums[2] + sums[3]) + rest.iter().map(at).sum::<f32>()
+}

@@ -1,0 +1,170 @@
+//! Alternating least squares.
+//!
+//! Before one side is solved, both change basis so that the other is whitened. Predictions stay
+//! the same, and each side's penalty `λI` is carried along as a matrix, so the loss does too.
+
+use ndarray::{Array2, ArrayView2, s};
+use rayon::prelude::*;
+
+use super::WrmfSettings;
+use super::factors::{BATCH, Factors};
+use super::solver::Solver;
+use crate::sparse::Matrix;
+
+/// The share by which a Gram matrix's diagonal is raised to cover its rounding errors.
+const JITTER: f64 = 1e-5;
+
+/// The users, or the items.
+struct Side {
+    factors: Factors,
+    /// A vector `x` adds `xᵀ penalty x` to the loss.
+    penalty: Array2<f64>,
+}
+
+impl Side {
+    fn new(factors: Factors, lambda: f64) -> Self {
+        Self { penalty: Array2::eye(factors.width()) * lambda, factors }
+    }
+
+    fn change_basis(&mut self, by: ArrayView2<f64>, inverse: ArrayView2<f64>) {
+        self.factors.transform(by);
+        self.penalty = inverse.dot(&self.penalty).dot(&inverse.t());
+    }
+
+    fn whiten(&mut self, other: &mut Self) {
+        let lower = cholesky(self.factors.gram() + &other.penalty);
+        let inverse = invert_lower(&lower);
+        self.change_basis(inverse.t(), lower.t());
+        other.change_basis(lower.view(), inverse.view());
+    }
+
+    fn solve(&mut self, rows: &Matrix, fixed: &mut Self, alpha: f32, steps: usize) {
+        fixed.whiten(self);
+        let width = self.factors.width();
+        self.factors.batches().enumerate().for_each(|(batch, vectors)| {
+            let mut solver = Solver::new(&fixed.factors, alpha, steps);
+            for (vector, row) in vectors.chunks_mut(width).zip(batch * BATCH..) {
+                solver.improve(rows.row(row), vector);
+            }
+        });
+    }
+}
+
+/// The items' factors, whitened.
+pub(super) fn factorise(by_user: &Matrix, alpha: f32, settings: &WrmfSettings) -> Factors {
+    let WrmfSettings { factors, iterations, lambda, solver_steps, .. } = *settings;
+    let by_item = by_user.transposed();
+    let mut users = Side::new(Factors::zeros(by_user.height(), factors), lambda);
+    let mut items = Side::new(Factors::random(by_item.height(), factors), lambda);
+    for _ in 0..iterations {
+        users.solve(by_user, &mut items, alpha, solver_steps);
+        items.solve(&by_item, &mut users, alpha, solver_steps);
+    }
+    // Users are solved from their live sessions, so only their penalty is still needed.
+    users.factors = Factors::zeros(0, factors);
+    items.whiten(&mut users);
+    items.factors
+}
+
+/// The lower triangular `L` for which `L Lᵀ` is `gram`.
+fn cholesky(gram: Array2<f64>) -> Array2<f64> {
+    let mut lower = Array2::<f64>::zeros(gram.dim());
+    for row in 0..gram.nrows() {
+        for column in 0..=row {
+            let known = lower.slice(s![row, ..column]).dot(&lower.slice(s![column, ..column]));
+            let rest = gram[[row, column]] - known;
+            lower[[row, column]] = if column < row {
+                rest / lower[[column, column]]
+            } else {
+                (rest.max(0.0) + JITTER * gram[[row, row]]).sqrt()
+            };
+        }
+    }
+    lower
+}
+
+fn invert_lower(lower: &Array2<f64>) -> Array2<f64> {
+    let mut inverse = Array2::<f64>::eye(lower.nrows());
+    for row in 0..lower.nrows() {
+        let (above, mut rest) = inverse.view_mut().split_at(ndarray::Axis(0), row);
+        let mut current = rest.row_mut(0);
+        for (earlier, weight) in above.rows().into_iter().zip(lower.row(row)) {
+            current.scaled_add(-weight, &earlier);
+        }
+        current /= lower[[row, row]];
+    }
+    inverse
+}
+
+#[cfg(test)]
+mod tests {
+    use ndarray::Array1;
+    use proptest::collection::vec;
+    use proptest::{prop_assert, proptest};
+
+    use super::*;
+
+    const ALPHA: f64 = 5.0;
+    const LAMBDA: f64 = 0.5;
+
+    fn dense(factors: &Factors, rows: usize) -> Array2<f64> {
+        let value = |(row, at): (usize, usize)| f64::from(factors.row(row as u32)[at]);
+        Array2::from_shape_fn((rows, factors.width()), value)
+    }
+
+    /// `(Yᵀ C Y + λI) x = Yᵀ C p` for each row of `values`, by Gauss-Jordan elimination.
+    fn solved_exactly(values: ArrayView2<f64>, fixed: &Array2<f64>) -> Array2<f64> {
+        let width = fixed.ncols();
+        let mut solved = Array2::zeros((0, width));
+        for row in values.rows() {
+            let weighted = &fixed.t() * &row.mapv(|value| 1.0 + ALPHA * value);
+            let mut left = weighted.dot(fixed) + Array2::<f64>::eye(width) * LAMBDA;
+            let mut right: Array1<f64> = weighted.dot(&row.mapv(|value| value.min(1.0)));
+            for pivot in 0..width {
+                for other in (0..width).filter(|other| *other != pivot) {
+                    let ratio = left[[other, pivot]] / left[[pivot, pivot]];
+                    let pivot_row = left.row(pivot).to_owned();
+                    left.row_mut(other).scaled_add(-ratio, &pivot_row);
+                    right[other] -= ratio * right[pivot];
+                }
+            }
+            solved.push_row((right / left.diag()).view()).unwrap();
+        }
+        solved
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn with_enough_steps_it_predicts_as_exact_alternating_solves_do(
+            counts in vec(0..8_u8, 12 * 9),
+            factors in 1..12_usize,
+        ) {
+            let count = |(user, item): (usize, usize)| counts[user * 9 + item].saturating_sub(4);
+            let values = Array2::from_shape_fn((12, 9), count).mapv(f64::from);
+            let mut by_user = Matrix::new(9);
+            for row in values.rows() {
+                let entries = (0..).zip(row.iter().map(|value| *value as f32));
+                by_user.push_row(entries.filter(|entry| entry.1 > 0.0));
+            }
+
+            let mut items = dense(&Factors::random(9, factors), 9);
+            for _ in 0..2 {
+                items = solved_exactly(values.t(), &solved_exactly(values.view(), &items));
+            }
+            let expected = solved_exactly(values.view(), &items).dot(&items.t());
+
+            let settings =
+                WrmfSettings { factors, iterations: 2, lambda: LAMBDA, solver_steps: 50, alpha: None };
+            let items = factorise(&by_user, ALPHA as f32, &settings);
+            for (row, expected) in by_user.rows().zip(expected.rows()) {
+                let mut user = vec![0.0; items.width()];
+                Solver::new(&items, ALPHA as f32, 50).improve(row, &mut user);
+                let found = dense(&items, 9).dot(&Array1::from(user).mapv(f64::from));
+                let close = found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 0.01);
+                prop_assert!(close, "{found} is not {expected}");
+            }
+        }
+    }
+}

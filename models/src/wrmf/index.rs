@@ -1,0 +1,84 @@
+//! Item vectors, longest first, so that a search for the largest dot products can stop early.
+
+use serde::{Deserialize, Serialize};
+
+use super::factors::{Factors, squared_length};
+use crate::sparse::{Best, Entry, Judge};
+
+/// Items scored between two looks at the bound.
+const STRIDE: usize = 64;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Index {
+    pub vectors: Factors,
+    /// Each row of `vectors`, and its length.
+    rows: Vec<Entry>,
+    item_of_row: Vec<u32>,
+    row_of_item: Vec<u32>,
+}
+
+impl Index {
+    pub fn new(by_item: &Factors, items: usize) -> Self {
+        let length = |item: u32| (item, squared_length(by_item.row(item)).sqrt());
+        let mut lengths: Vec<Entry> = (0..items as u32).map(length).collect();
+        lengths.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let item_of_row: Vec<u32> = lengths.iter().map(|(item, _)| *item).collect();
+        let mut row_of_item = vec![0; items];
+        item_of_row.iter().zip(0..).for_each(|(item, row)| row_of_item[*item as usize] = row);
+        let rows = (0..).zip(lengths.iter().map(|(_, length)| *length)).collect();
+        Self { vectors: by_item.reordered(&item_of_row), rows, item_of_row, row_of_item }
+    }
+
+    pub fn row_of(&self, item: u32) -> u32 {
+        self.row_of_item[item as usize]
+    }
+
+    pub fn item_of(&self, row: u32) -> u32 {
+        self.item_of_row[row as usize]
+    }
+
+    /// Offers every item whose dot product with `vector` could be among the best.
+    pub fn search(&self, vector: &[f32], best: &mut Best<impl Judge>) {
+        // No dot product exceeds the product of the lengths. The margin covers rounding.
+        let reach = squared_length(vector).sqrt() * 1.001;
+        for rows in self.rows.chunks(STRIDE) {
+            if rows[0].1 * reach < best.floor() {
+                return;
+            }
+            self.vectors.dots(rows, vector, |(row, _), dot| best.offer(self.item_of(row), dot));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prop_assert_eq, proptest};
+    use rayon::prelude::*;
+
+    use super::*;
+    use crate::neighbours::OtherThan;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn stopping_early_finds_what_scoring_every_item_finds(
+            items in 1..600_u32,
+            count in 1..30_usize,
+            user in 0..600_u32,
+        ) {
+            let mut factors = Factors::random(items as usize, 5);
+            factors.batches().for_each(|batch| {
+                for (at, value) in batch.iter_mut().enumerate() {
+                    *value /= (1 + at / 8 % 17) as f32;
+                }
+            });
+            let vector = factors.row(user % items);
+            let [mut fast, mut plain] = [(); 2].map(|()| Best::new(count, OtherThan(0)));
+            Index::new(&factors, items as usize).search(vector, &mut fast);
+            let all: Vec<Entry> = (0..items).map(|item| (item, 1.0)).collect();
+            factors.dots(&all, vector, |(item, _), dot| plain.offer(item, dot));
+            prop_assert_eq!(fast.finish(), plain.finish());
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! Models that an earlier release stored must still open.
+//!
+//! `stored/` holds one file for each model, fitted on [`LOG`]. A missing file is written and fails
+//! the test once, to be committed. An existing one is never rewritten.
+
+use std::path::Path;
+
+use nextact_models::{Model, ModelName, ModelSettings};
+use nextact_schemas::format::Format;
+
+use crate::support::{Log, assert_scores, steps};
+
+const LOG: [&str; 4] = ["view:a a b", "a view:b b c", "a view:c view:c d", "view:d b hide:c"];
+
+#[test]
+fn stored_models_open_and_list_as_fresh_ones_do() {
+    let (log, history) = (Log::of(&LOG), steps("a view:c"));
+    let mut settings = ModelSettings::default();
+    (settings.wrmf.factors, settings.wrmf.lambda, settings.wrmf.iterations) = (1, 10.0, 100);
+    let mut written = Vec::new();
+    for name in ModelName::all() {
+        let fresh = log.fit(name.as_str(), &settings);
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/stored/{name}.model"));
+        if !path.exists() {
+            std::fs::write(&path, fresh.encode()).unwrap();
+            written.push(name);
+        }
+        let stored = Model::decode(&std::fs::read(&path).unwrap()).unwrap();
+        let expected = log.asker().list(Some(&fresh), &history);
+        let expected: Vec<_> =
+            expected.iter().map(|it| (it.item.as_str(), it.score.into())).collect();
+        assert!(!expected.is_empty(), "{name}");
+        assert_scores(&log.asker().list(Some(&stored), &history), &expected);
+    }
+    assert!(written.is_empty(), "commit the new files for {written:?}");
+}
