@@ -1,0 +1,78 @@
+//! The flags of `evaluate` and `replay`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, ValueEnum, value_parser};
+
+use crate::papers::Axis;
+
+#[derive(Args, Clone, Debug)]
+pub struct EvaluateArgs {
+    /// Which paper's experiment to run
+    #[arg(long, value_enum, default_value_t)]
+    pub(crate) protocol: Protocol,
+    /// Which of a user's items leave-one-out hides [default: random]
+    #[arg(long, value_enum)]
+    pub(crate) hold_out: Option<HoldOut>,
+    /// How many runs to average: for time-split each on 90% of the events, with t-tests
+    /// [default: 1 for time-split, 10 for leave-one-out]
+    #[arg(long, value_name = "RUNS", value_parser = value_parser!(u32).range(1..=1_000))]
+    pub(crate) repeats: Option<u32>,
+    /// Values to try for a setting, such as wrmf.alpha=10,40,80; time-split picks on the last 20%
+    /// of training. Repeat it for a grid
+    #[arg(long, value_name = "KEY=A,B,…")]
+    pub(crate) tune: Vec<Axis>,
+    /// Seeds the choice of held-out items and of resampled events
+    #[arg(long, default_value_t = 0)]
+    pub(crate) seed: u64,
+    #[command(flatten)]
+    pub output: OutputArgs,
+}
+
+#[derive(ValueEnum, Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Protocol {
+    /// Train on the first 80% of the events and test on the rest
+    #[default]
+    TimeSplit,
+    /// Hide one item of each user's basket
+    LeaveOneOut,
+}
+
+#[derive(ValueEnum, Clone, Copy, Debug, PartialEq)]
+pub(crate) enum HoldOut {
+    Random,
+    Last,
+}
+
+#[derive(Args, Clone, Debug)]
+pub struct ReplayArgs {
+    /// Leave short lists short instead of filling them with trending items
+    #[arg(long)]
+    pub(crate) no_fill: bool,
+    /// How long before each target action its list is asked for
+    #[arg(long, value_name = "DURATION", default_value = "1h")]
+    #[arg(value_parser = humantime::parse_duration)]
+    pub(crate) lead: Duration,
+    /// How many times models are fitted during the test period
+    #[arg(long, default_value_t = 6, value_parser = value_parser!(u32).range(1..=1_000))]
+    pub(crate) refits: u32,
+    /// Replay only the first 80% of the log, to choose settings without seeing the test period
+    #[arg(long)]
+    pub(crate) validation: bool,
+    /// Write a line of JSON for each model and case, with the list that it got
+    #[arg(long, value_name = "FILE")]
+    pub(crate) cases: Option<PathBuf>,
+    #[command(flatten)]
+    pub output: OutputArgs,
+}
+
+#[derive(Args, Clone, Debug)]
+pub struct OutputArgs {
+    /// Print every figure as JSON instead of a table
+    #[arg(long)]
+    pub(crate) json: bool,
+    /// Also write a self-contained page with charts
+    #[arg(long, value_name = "FILE.html")]
+    pub(crate) report: Option<PathBuf>,
+}

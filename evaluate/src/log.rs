@@ -1,0 +1,115 @@
+//! A log as the pipeline would store it: by time, by user, each event once.
+
+use std::collections::BTreeSet;
+
+use foldhash::{HashMap, HashSet};
+use nextact_models::{Histories, HistoriesBuilder};
+use nextact_schemas::{Event, Role, Roles, Step, Timestamp, UserId};
+
+use crate::Error;
+
+/// Users are numbered in the order in which they first act.
+pub(crate) struct Log {
+    pub users: Vec<UserId>,
+    /// By user, oldest first.
+    steps: Vec<Vec<Step>>,
+    /// Each event's user and its place in their steps, by time, equal times in the file's order.
+    order: Vec<(u32, u32)>,
+}
+
+impl Log {
+    pub fn new(mut events: Vec<Event>) -> Self {
+        events.sort_by_key(|event| event.time);
+        let mut log = Self { users: Vec::new(), steps: Vec::new(), order: Vec::new() };
+        let (mut numbers, mut seen) = (HashMap::default(), HashSet::default());
+        for Event { user, item, action, time, id } in events {
+            let user = *numbers.entry(user).or_insert_with_key(|user: &UserId| {
+                log.users.push(user.clone());
+                log.steps.push(Vec::new());
+                log.users.len() - 1
+            });
+            if id.is_none_or(|id| seen.insert((user, item.clone(), action.clone(), id))) {
+                log.push(user, Step { item, action, time });
+            }
+        }
+        log
+    }
+
+    fn push(&mut self, user: usize, step: Step) {
+        self.order.push((user as u32, self.steps[user].len() as u32));
+        self.steps[user].push(step);
+    }
+
+    pub fn require_target(&self, roles: &Roles) -> Result<(), Error> {
+        if self.order.is_empty() {
+            return Err(Error::EmptyLog);
+        }
+        if self.events().any(|(_, step)| roles.of(&step.action) == Role::Target) {
+            return Ok(());
+        }
+        let actions: BTreeSet<_> = self.events().map(|(_, step)| step.action.as_str()).collect();
+        Err(Error::NoTarget { actions: Vec::from_iter(actions.into_iter().take(20)).join(", ") })
+    }
+
+    /// The events that `keep` takes, which it sees in order. Users keep their numbers.
+    pub fn filtered(&self, mut keep: impl FnMut(usize, &Step) -> bool) -> Self {
+        let steps = vec![Vec::new(); self.users.len()];
+        let mut kept = Self { users: self.users.clone(), steps, order: Vec::new() };
+        for (user, step) in self.events().filter(|(user, step)| keep(*user, step)) {
+            kept.push(user, step.clone());
+        }
+        kept
+    }
+
+    pub fn len(&self) -> usize {
+        self.order.len()
+    }
+
+    pub fn items(&self) -> usize {
+        self.steps.iter().flatten().map(|step| &step.item).collect::<HashSet<_>>().len()
+    }
+
+    pub fn events(&self) -> impl Iterator<Item = (usize, &Step)> {
+        (0..self.len()).filter_map(|index| self.event(index))
+    }
+
+    pub fn event(&self, index: usize) -> Option<(usize, &Step)> {
+        let (user, place) = *self.order.get(index)?;
+        Some((user as usize, &self.steps[user as usize][place as usize]))
+    }
+
+    /// Where training ends: the time of the event that is 80% of the way through.
+    pub fn cut(&self) -> Timestamp {
+        self.time_of(self.len() * 4 / 5)
+    }
+
+    pub fn last_time(&self) -> Timestamp {
+        self.time_of(self.len().saturating_sub(1))
+    }
+
+    fn time_of(&self, index: usize) -> Timestamp {
+        self.event(index).map(|(_, step)| step.time).unwrap_or_default()
+    }
+
+    pub fn steps(&self, user: usize) -> &[Step] {
+        &self.steps[user]
+    }
+
+    /// The user's steps strictly before `time`.
+    pub fn before(&self, user: usize, time: Timestamp) -> &[Step] {
+        let steps = self.steps(user);
+        &steps[..steps.partition_point(|step| step.time < time)]
+    }
+
+    /// What happened strictly before `time`, without the users who took more than `limit` steps.
+    pub fn histories(&self, time: Timestamp, limit: usize) -> Histories {
+        let mut builder = HistoriesBuilder::default();
+        for (user, id) in self.users.iter().enumerate() {
+            let steps = self.before(user, time);
+            if steps.len() <= limit {
+                builder.push(id, steps);
+            }
+        }
+        builder.build()
+    }
+}

@@ -1,0 +1,169 @@
+//! The lists that the pipeline would have served, on the log's own clock.
+//!
+//! Nothing can see the future: a list's history, trends and model are each read through a call
+//! that takes a time and stops strictly before it.
+
+mod cases;
+mod summary;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use foldhash::HashSet;
+use nextact_models::{Model, Request, Rules, Trends, fit, recommend};
+use nextact_schemas::{History, ItemId, Recommendation, Role, Timestamp};
+use rayon::prelude::*;
+
+use self::cases::{Case, CaseFile};
+use crate::log::Log;
+use crate::metrics::Outcome;
+use crate::report::Record;
+use crate::trend_watch::TrendWatch;
+use crate::{Error, Experiment, ReplayArgs, Report, progress};
+
+const LIST_LENGTH: usize = 10;
+/// Lists made in parallel. Their trends are in memory together.
+const BATCH: usize = 256;
+/// Reading trends visits every item. Past this many visits in all, they are read at intervals.
+const TREND_VISITS: usize = 100_000_000;
+
+/// When things happen during the test period.
+struct Schedule {
+    /// When models are fitted. The first is the cut.
+    refits: Vec<Timestamp>,
+    end: Timestamp,
+    /// Unset, trends are read afresh for each case.
+    trends_every: Option<Duration>,
+}
+
+impl Schedule {
+    fn new(log: &Log, items: usize, cases: &[Case], refits: u32) -> Self {
+        let (cut, end) = (log.cut(), log.last_time());
+        let span = Duration::from_micros(end.micros().abs_diff(cut.micros()));
+        let refits = (0..refits).map(|refit| cut + span * refit / refits).collect();
+        let affordable = (TREND_VISITS / items).max(100);
+        let too_many = cases.chunk_by(|a, b| a.asked == b.asked).count() > affordable;
+        let every = Duration::from_secs(span.as_secs() / affordable as u64 + 1);
+        Self { refits, end, trends_every: too_many.then_some(every) }
+    }
+
+    /// When the model for this case was fitted.
+    fn refit_for(&self, case: &Case) -> Timestamp {
+        self.refits[self.refits.partition_point(|refit| *refit <= case.asked) - 1]
+    }
+
+    fn trends_for(&self, case: &Case) -> Timestamp {
+        let every = self.trends_every.map_or(1, |every| every.as_micros() as i64);
+        Timestamp::from_micros(case.asked.micros() - case.asked.micros().rem_euclid(every))
+    }
+}
+
+/// Cases of one user at one time, which share a list.
+struct Question<'a> {
+    cases: &'a [Case<'a>],
+    trends: Arc<Trends>,
+}
+
+impl Question<'_> {
+    fn answer(&self, log: &Log, model: &Model, rules: &Rules) -> Vec<Recommendation> {
+        let Case { user, asked: now, .. } = self.cases[0];
+        let steps = log.before(user, now);
+        let history = History::latest(steps);
+        let older = steps[..steps.len() - history.steps.len()].iter();
+        let barring = older.filter(|step| rules.roles.of(&step.action) != Role::Other);
+        let barred: HashSet<&ItemId> = barring.map(|step| &step.item).collect();
+        let excluded = &|item: &ItemId| barred.contains(item);
+        recommend(Some(model), &Request { history, trends: &self.trends, rules, excluded, now })
+    }
+}
+
+/// One model's results so far.
+struct Contender {
+    record: Record,
+    /// One for each case, in their order.
+    outcomes: Vec<Outcome>,
+    listed: HashSet<ItemId>,
+}
+
+struct Replay<'a> {
+    log: &'a Log,
+    rules: Rules,
+    file: Option<CaseFile<'a>>,
+}
+
+impl Replay<'_> {
+    fn ask(
+        &mut self,
+        contender: &mut Contender,
+        model: &Model,
+        questions: &[Question],
+    ) -> Result<(), Error> {
+        let (log, rules, started) = (self.log, &self.rules, Instant::now());
+        let lists: Vec<_> = questions.par_iter().map(|it| it.answer(log, model, rules)).collect();
+        contender.record.count_lists(lists.len(), started.elapsed());
+        for (question, list) in questions.iter().zip(lists) {
+            for case in question.cases {
+                let truth = std::slice::from_ref(case.item);
+                contender.outcomes.push(Outcome::new(case.user, &list, truth));
+                if let Some(file) = &mut self.file {
+                    file.write(model.name(), (&log.users[case.user], case), &list)?;
+                }
+            }
+            contender.listed.extend(list.into_iter().map(|entry| entry.item));
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn run(args: &ReplayArgs, mut experiment: Experiment) -> Result<Report, Error> {
+    if args.validation {
+        let cut = experiment.log.cut();
+        experiment.log = experiment.log.filtered(|_, step| step.time < cut);
+    }
+    let Experiment { log, models, settings, roles, .. } = &experiment;
+    let cases = cases::find(log, roles, log.cut(), args.lead);
+    if cases.is_empty() {
+        return Err(Error::NoCases { cut: log.cut(), lead: args.lead.into() });
+    }
+    let items = log.items();
+    let schedule = Schedule::new(log, items, &cases, args.refits);
+    let rules = Rules { roles: (*roles).clone(), length: LIST_LENGTH, fill: !args.no_fill };
+    let file = args.cases.as_deref().map(CaseFile::create).transpose()?;
+    let mut replay = Replay { log, rules, file };
+
+    let contender = |name| Contender {
+        record: Record::new(name),
+        outcomes: vec![],
+        listed: HashSet::default(),
+    };
+    let mut contenders: Vec<_> = models.iter().copied().map(contender).collect();
+    let mut watch = TrendWatch::new(log, roles, &settings.trending);
+    let bar = progress::bar(cases.len());
+    for period in cases.chunk_by(|a, b| schedule.refit_for(a) == schedule.refit_for(b)) {
+        let now = schedule.refit_for(&period[0]);
+        let histories = log.histories(now, History::LIMIT);
+        let mut fitted = Vec::new();
+        for (contender, name) in contenders.iter_mut().zip(models) {
+            bar.set_message(format!("fitting {name}"));
+            fitted.push(contender.record.fit(|| fit(*name, settings, roles, &histories, now))?);
+        }
+
+        bar.set_message("making lists");
+        let moments = period.chunk_by(|a, b| schedule.trends_for(a) == schedule.trends_for(b));
+        let mut questions = moments.flat_map(|moment| {
+            let trends = Arc::new(watch.at(schedule.trends_for(&moment[0])));
+            let alike = moment.chunk_by(|a, b| (a.asked, a.user) == (b.asked, b.user));
+            alike.map(move |cases| Question { cases, trends: trends.clone() })
+        });
+        while let batch = Vec::from_iter(questions.by_ref().take(BATCH))
+            && !batch.is_empty()
+        {
+            for (contender, model) in contenders.iter_mut().zip(&fitted) {
+                replay.ask(contender, model, &batch)?;
+            }
+            bar.inc(batch.iter().map(|question| question.cases.len() as u64).sum());
+        }
+    }
+    replay.file.map(CaseFile::finish).transpose()?;
+    Ok(summary::report(args, &experiment, (&cases, items), &schedule, contenders))
+}

@@ -1,0 +1,89 @@
+//! Replay's report.
+
+use foldhash::{HashMap, HashSet};
+use humantime::format_duration;
+use nextact_models::Delays;
+use nextact_schemas::History;
+
+use super::cases::Case;
+use super::{Contender, LIST_LENGTH, Schedule};
+use crate::metrics::{Metric, Outcome};
+use crate::report::{Chart, Figure, Record, Report};
+use crate::trend_watch::outsized_note;
+use crate::{Experiment, ReplayArgs};
+
+pub(super) fn report(
+    args: &ReplayArgs,
+    experiment: &Experiment,
+    (cases, items): (&[Case], usize),
+    schedule: &Schedule,
+    contenders: Vec<Contender>,
+) -> Report {
+    let (log, cut) = (&experiment.log, schedule.refits[0]);
+    let listed: HashMap<_, _> =
+        contenders.iter().map(|it| (it.record.model, it.listed.len())).collect();
+    let records = contenders.into_iter().map(|Contender { mut record, outcomes, .. }| {
+        record.runs.push(outcomes);
+        record
+    });
+    let mut report = Report::new("replay", experiment, records.collect(), Metric::Mrr.at(10));
+    report.method = method(args, schedule);
+
+    let users = cases.iter().map(|case| case.user).collect::<HashSet<_>>().len();
+    let touched = cases.iter().filter(|case| case.touched).count();
+    report.count("events", "events", log.len());
+    report.count("items", "items", items);
+    report.count("cases", "cases", cases.len());
+    report.count("touched_cases", "cases on an item already touched", touched);
+    report.count("test_users", "users with a case", users);
+    report.judge_size(cases.len(), users);
+    report.notes.extend(outsized_note(log, schedule.end, "trends and training"));
+    report.notes.extend(schedule.trends_every.map(|every| {
+        format!("The log is large, so trends are read every {}.", format_duration(every))
+    }));
+
+    for metric in [Metric::Mrr, Metric::HitRate] {
+        let measure = metric.at(LIST_LENGTH);
+        report.measure(|record| record.figure(measure, true));
+        for (part, touched) in [("touched", true), ("untouched", false)] {
+            report.measure(|record| {
+                let name = format!("{}_{part}@{LIST_LENGTH}", metric.name());
+                let outcomes = outcomes_where(record, cases, |case| case.touched == touched);
+                Figure::with_interval(name, measure, &[outcomes])
+            });
+        }
+    }
+    report.measure(|record| {
+        let value = Some(listed[&record.model] as f64 / items as f64);
+        Figure { name: "coverage".into(), value, interval: None }
+    });
+    report.show(&["hit_rate@10", "mrr_touched@10", "mrr_untouched@10", "coverage"]);
+
+    let over_time = report.series(|record| {
+        let points = schedule.refits.iter().filter_map(|refit| {
+            let outcomes = outcomes_where(record, cases, |it| schedule.refit_for(it) == *refit);
+            Some((refit.seconds(), Metric::Mrr.at(LIST_LENGTH).over(&outcomes)?))
+        });
+        points.collect()
+    });
+    report.charts.push(Chart::over_time("mrr@10", &schedule.refits, over_time));
+    report.chart_curve(Metric::HitRate, "N", &Vec::from_iter(1..=LIST_LENGTH));
+    let training = log.histories(cut, History::LIMIT);
+    report.charts.extend(Chart::of_delays(&Delays::of(&training, &experiment.settings)));
+    report
+}
+
+fn method(args: &ReplayArgs, schedule: &Schedule) -> String {
+    let (lead, cut, refits) = (format_duration(args.lead), schedule.refits[0], args.refits);
+    let part = if args.validation { "Only the first 80% of the log is replayed. " } else { "" };
+    let filled = if args.no_fill { "not filled" } else { "filled" };
+    format!(
+        "{part}Lists are asked for {lead} before each first target action, from {cut} on, \
+         and are {filled}. Refits: {refits}."
+    )
+}
+
+fn outcomes_where(record: &Record, cases: &[Case], keep: impl Fn(&Case) -> bool) -> Vec<Outcome> {
+    let pairs = cases.iter().zip(&record.runs[0]);
+    pairs.filter(|(case, _)| keep(case)).map(|(_, outcome)| *outcome).collect()
+}

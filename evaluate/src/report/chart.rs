@@ -1,0 +1,72 @@
+//! What each chart shows.
+
+use nextact_models::{Delays, ModelName};
+use nextact_schemas::Timestamp;
+
+pub(crate) struct Series {
+    pub model: ModelName,
+    pub points: Vec<(f64, f64)>,
+}
+
+#[derive(Default)]
+pub(crate) struct Chart {
+    pub(super) title: String,
+    pub(super) x_label: String,
+    pub(super) ticks: Vec<(f64, String)>,
+    pub(super) series: Vec<Series>,
+    /// Each runs from its x to the next whole number.
+    pub(super) bars: Vec<(f64, f64)>,
+    /// Upright lines.
+    pub(super) marks: Vec<f64>,
+}
+
+impl Chart {
+    pub fn of_cutoffs(metric: &str, name: &str, cutoffs: &[usize], series: Vec<Series>) -> Self {
+        Self {
+            title: format!("{metric} against {name}"),
+            x_label: format!("{name}, the length of the list"),
+            ticks: cutoffs.iter().map(|k| (*k as f64, k.to_string())).collect(),
+            series,
+            ..Self::default()
+        }
+    }
+
+    pub fn over_time(metric: &str, refits: &[Timestamp], series: Vec<Series>) -> Self {
+        let days = refits[refits.len() - 1].seconds_since(refits[0]) / 86_400.0;
+        // Parts of RFC 3339: the date, or the month, day, hour and minute.
+        let shown = if days >= 6.0 { 0..10 } else { 5..16 };
+        let label = |time: &Timestamp| time.to_string()[shown.clone()].replace('T', " ");
+        let ticks = refits.iter().step_by(refits.len().div_ceil(6));
+        Self {
+            title: format!("{metric} over time"),
+            x_label: "the refit whose model made the lists (UTC)".into(),
+            ticks: ticks.map(|time| (time.seconds(), label(time))).collect(),
+            series,
+            ..Self::default()
+        }
+    }
+
+    /// A histogram in which each bar is twice as long a time as the last. `None` without gaps.
+    pub fn of_delays(Delays { gaps, cuts }: &Delays) -> Option<Self> {
+        let place = |seconds: f64| (seconds + 1.0).log2();
+        let widest = place(gaps.iter().copied().reduce(f64::max)?).floor();
+        let mut bars: Vec<_> = (0..=widest as u32).map(|bar| (f64::from(bar), 0.0)).collect();
+        gaps.iter().for_each(|gap| bars[place(*gap) as usize].1 += 1.0 / gaps.len() as f64);
+
+        let times = [(0, "0"), (10, "10 s"), (60, "1 min"), (600, "10 min"), (3_600, "1 h")];
+        let times = times.into_iter().chain([(86_400, "1 day"), (2_592_000, "30 days")]);
+        let ticks = times.map(|(seconds, label)| (place(seconds.into()), label.into()));
+        let named: Vec<_> = cuts.iter().map(|cut| format!("{cut:.0} s")).collect();
+        Some(Self {
+            title: match cuts.is_empty() {
+                true => "Share of delays".into(),
+                false => format!("Share of delays, cut at {}", named.join(" and ")),
+            },
+            x_label: "time between two actions of one user on one item, in training".into(),
+            ticks: ticks.filter(|(x, _)| *x <= widest + 1.0).collect(),
+            series: Vec::new(),
+            bars,
+            marks: cuts.iter().copied().map(place).collect(),
+        })
+    }
+}

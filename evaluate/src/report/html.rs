@@ -1,0 +1,66 @@
+//! The report as one page that loads nothing. Every value is escaped as it goes in.
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use super::table::number;
+use super::{Report, svg};
+
+impl Report {
+    /// What `--report` writes.
+    pub fn to_html(&self) -> String {
+        let page = html! {
+            (DOCTYPE)
+            html lang="en" {
+                head {
+                    meta charset="utf-8";
+                    meta name="viewport" content="width=device-width, initial-scale=1";
+                    title { "nextact: " (self.title()) }
+                    style { (PreEscaped(include_str!("page.css"))) }
+                }
+                body {
+                    h1 { (self.title()) }
+                    p.quiet { (self.method) }
+                    @for warning in &self.warnings { p.warning { (warning) } }
+                    dl {
+                        @for count in &self.counts {
+                            div { dt { (count.label) } dd { (count.shown) } }
+                        }
+                    }
+                    h2 { "Models, best first by " (self.headline.name()) }
+                    (table(&self.ranking()))
+                    p.quiet { (self.legend()) }
+                    @for note in &self.notes { p.quiet { (note) } }
+                    div.charts { @for chart in &self.charts { (svg::draw(chart)) } }
+                    details { summary { "Every figure" } (table(&self.every_figure())) }
+                }
+            }
+        };
+        page.into_string()
+    }
+
+    /// A column of names, and one of values for each model.
+    fn every_figure(&self) -> Vec<Vec<String>> {
+        let names = self.records[0].figures.iter().map(|figure| figure.name.clone());
+        let mut columns = vec![["figure".into()].into_iter().chain(names).collect()];
+        columns.extend(self.records.iter().map(|record| {
+            let values = record.figures.iter().map(|figure| number(figure.value));
+            [record.model.to_string()].into_iter().chain(values).collect()
+        }));
+        columns
+    }
+}
+
+fn table(columns: &[Vec<String>]) -> Markup {
+    html! {
+        div.scroll {
+            table {
+                thead { tr { @for column in columns { th scope="col" { (column[0]) } } } }
+                tbody {
+                    @for row in 1..columns[0].len() {
+                        tr { @for column in columns { td { (column[row]) } } }
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! Trends as a worker with a single shard would have had them.
+
+use nextact_models::{SHARED_LEADERS, Trends};
+use nextact_schemas::tally::{Tally, TrendingSettings};
+use nextact_schemas::{History, Roles, Timestamp};
+
+use crate::log::Log;
+
+pub(crate) struct TrendWatch<'a> {
+    log: &'a Log,
+    tally: Tally,
+    /// How many of the log's events have been read, in all and by user.
+    read: usize,
+    read_by_user: Vec<usize>,
+}
+
+impl<'a> TrendWatch<'a> {
+    pub fn new(log: &'a Log, roles: &Roles, settings: &TrendingSettings) -> Self {
+        let tally = Tally::new(roles.clone(), settings.clone());
+        Self { log, tally, read: 0, read_by_user: vec![0; log.users.len()] }
+    }
+
+    /// From the events strictly before `now`, which must not fall from one call to the next.
+    pub fn at(&mut self, now: Timestamp) -> Trends {
+        while let Some((user, step)) = self.log.event(self.read).filter(|it| it.1.time < now) {
+            self.tally.clock.observe(&self.log.users[user], step.time, step.time);
+            self.tally.settle(step.time);
+            let earlier = &self.log.steps(user)[..self.read_by_user[user]];
+            if earlier.len() < History::LIMIT {
+                self.tally.add(step);
+            } else if earlier.len() == History::LIMIT {
+                earlier.iter().for_each(|step| self.tally.remove(step));
+            }
+            self.read += 1;
+            self.read_by_user[user] += 1;
+        }
+        Trends::merge([&self.tally.leaders(SHARED_LEADERS, now)], now)
+    }
+}
+
+/// Says that outsized users are left out of `what`, if there are any by `time`.
+pub(crate) fn outsized_note(log: &Log, time: Timestamp, what: &str) -> Option<String> {
+    let limit = History::LIMIT;
+    let count = (0..log.users.len()).filter(|user| log.before(*user, time).len() > limit).count();
+    (count > 0).then(|| format!("Users with over {limit} events are left out of {what}: {count}."))
+}

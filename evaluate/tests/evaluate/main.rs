@@ -1,0 +1,5 @@
+mod papers;
+mod real_logs;
+mod replay;
+mod report;
+mod support;
