@@ -58,6 +58,7 @@ pub(crate) fn nearest(
 }
 
 /// Scores each item by its similarity to the items in the user's `row`, weighted by their values.
+/// Each row of `similar` comes best first.
 pub(crate) fn rank(similar: &Matrix, row: &[Entry], query: &Query, list: &mut Shortlist) {
     let (known, new) = query.split_known(row);
     let propose = |best: &mut Best<&Query>| {
@@ -75,18 +76,20 @@ pub(crate) fn rank(similar: &Matrix, row: &[Entry], query: &Query, list: &mut Sh
 
 /// Names the source that gave each chosen item the most.
 fn explain(similar: &Matrix, sources: &[Entry], chosen: &[Entry], query: &Query) -> Vec<Reason> {
-    const SIEVE: usize = 2_048;
-    let mut maybe_chosen = [false; SIEVE];
-    chosen.iter().for_each(|(item, _)| maybe_chosen[*item as usize % SIEVE] = true);
-
     let mut strongest: Vec<Entry> = chosen.iter().map(|(item, _)| (*item, 0.0)).collect();
+    let mut weakest = 0.0;
     for &(source, weight) in sources {
-        for &(item, similarity) in similar.row(source as usize) {
-            if maybe_chosen[item as usize % SIEVE]
-                && let Some(place) = chosen.iter().position(|entry| entry.0 == item)
-                && weight * similarity > strongest[place].1
+        let gifts = similar.row(source as usize).iter().map(|it| (it.0, weight * it.1));
+        for (item, gift) in gifts {
+            // Rows come best first, so the rest of this one can change nothing.
+            if gift <= weakest {
+                break;
+            }
+            if let Some(place) = chosen.iter().position(|entry| entry.0 == item)
+                && gift > strongest[place].1
             {
-                strongest[place] = (source, weight * similarity);
+                strongest[place] = (source, gift);
+                weakest = strongest.iter().map(|it| it.1).fold(f32::INFINITY, f32::min);
             }
         }
     }

@@ -63,7 +63,7 @@ impl ItemGraph {
     /// Adds `weight` to every item in the user's basket.
     #[inline]
     fn credit_basket(&self, user: u32, weight: f32, sums: &mut Accumulator) {
-        sums.add(self.baskets[user as usize].iter().map(|item| (*item, weight)));
+        sums.add(&self.baskets[user as usize], |item| (*item, weight));
     }
 
     /// Adds the weight of each of the item's edges, and its own frequency.

@@ -33,20 +33,25 @@ impl Accumulator {
     }
 
     #[inline]
-    pub fn add(&mut self, row: impl ExactSizeIterator<Item = Entry> + Clone) {
+    pub fn add<T>(&mut self, row: &[T], entry: impl Fn(&T) -> Entry) {
         self.dense |= self.touched.len() + row.len() > self.width / SPARSE_SHARE;
         if !self.dense {
-            self.touched.extend(row.clone().map(|(index, _)| index));
+            self.touched.extend(row.iter().map(|it| entry(it).0));
         }
         let sums = &mut self.sums[..self.width];
-        for (index, value) in row {
+        let mut add = |it: &T| {
+            let (index, value) = entry(it);
             sums[index as usize] += value;
-        }
+        };
+        // The compiler does not unroll a loop with a bounds check by itself.
+        let (fours, rest) = row.as_chunks::<4>();
+        fours.iter().for_each(|four| four.iter().for_each(&mut add));
+        rest.iter().for_each(add);
     }
 
     #[inline]
     pub fn add_scaled(&mut self, row: &[Entry], weight: f32) {
-        self.add(row.iter().map(|&(index, value)| (index, weight * value)));
+        self.add(row, |&(index, value)| (index, weight * value));
     }
 
     /// Hands over each sum once and starts again. `visit` must ignore zeros, which come freely.
