@@ -167,3 +167,32 @@ pub(crate) fn run(args: &ReplayArgs, mut experiment: Experiment) -> Result<Repor
     replay.file.map(CaseFile::finish).transpose()?;
     Ok(summary::report(args, &experiment, (&cases, items), &schedule, contenders))
 }
+
+#[cfg(test)]
+mod tests {
+    use nextact_schemas::{Event, Roles};
+
+    use super::*;
+
+    #[test]
+    fn a_large_catalogue_gets_trends_at_intervals_and_never_from_the_future() {
+        let event = |second: i64| Event {
+            user: "ann".into(),
+            item: second.to_string().as_str().into(),
+            action: "buy".into(),
+            time: Timestamp::from_seconds(second),
+            id: None,
+        };
+        let log = Log::new((0..5_000).map(event).collect());
+        let roles = Roles { targets: vec!["buy".into()], negatives: vec![] };
+        let cases = cases::find(&log, &roles, log.cut(), Duration::ZERO);
+        let ages = |items| {
+            let schedule = Schedule::new(&log, items, &cases, 6);
+            let ages =
+                cases.iter().map(|it| it.asked.seconds_since(schedule.trends_for(it)) as i64);
+            (ages.clone().min(), ages.max())
+        };
+        assert_eq!(ages(5_000), (Some(0), Some(0)));
+        assert_eq!(ages(TREND_VISITS), (Some(0), Some(9)));
+    }
+}
