@@ -155,8 +155,8 @@ mod tests {
             }
             let expected = solved_exactly(values.view(), &items).dot(&items.t());
 
-            let settings =
-                WrmfSettings { factors, iterations: 2, lambda: LAMBDA, solver_steps: 50, alpha: None };
+            let (lambda, rest) = (LAMBDA, WrmfSettings::default());
+            let settings = WrmfSettings { factors, iterations: 2, lambda, solver_steps: 50, ..rest };
             let items = factorise(&by_user, ALPHA as f32, &settings);
             for (row, expected) in by_user.rows().zip(expected.rows()) {
                 let mut user = vec![0.0; items.width()];

@@ -29,15 +29,23 @@ pub struct WrmfSettings {
     pub factors: usize,
     pub iterations: usize,
     pub lambda: f64,
-    /// Unset, it is the paper's: 40 alone and 80 in a hybrid.
-    pub alpha: Option<f64>,
+    pub alpha: f64,
+    /// Takes the place of `alpha` in a hybrid, whose values are probabilities and not counts.
+    pub hybrid_alpha: f64,
     /// Conjugate-gradient steps for each vector in each iteration.
     pub solver_steps: usize,
 }
 
 impl Default for WrmfSettings {
     fn default() -> Self {
-        Self { factors: 200, iterations: 10, lambda: 0.001, alpha: None, solver_steps: 3 }
+        Self {
+            factors: 200,
+            iterations: 10,
+            lambda: 0.001,
+            alpha: 40.0,
+            hybrid_alpha: 80.0,
+            solver_steps: 3,
+        }
     }
 }
 
@@ -47,7 +55,8 @@ impl WrmfSettings {
         within("wrmf.iterations", self.iterations, 1..=1_000)?;
         within("wrmf.lambda", self.lambda, 1e-6..=1e6)?;
         within("wrmf.solver_steps", self.solver_steps, 1..=1_000)?;
-        self.alpha.map_or(Ok(()), |alpha| within("wrmf.alpha", alpha, 0.0..=10_000.0))
+        within("wrmf.alpha", self.alpha, 0.0..=10_000.0)?;
+        within("wrmf.hybrid_alpha", self.hybrid_alpha, 0.0..=10_000.0)
     }
 }
 
@@ -63,8 +72,8 @@ impl Filter for Wrmf {
 
     fn fit(by_user: Matrix, input: &Input, training: &Training) -> Self {
         let settings = &training.settings.wrmf;
-        let papers_alpha = if matches!(input, Input::Sequence(_)) { 80.0 } else { 40.0 };
-        let alpha = settings.alpha.unwrap_or(papers_alpha) as f32;
+        let is_hybrid = matches!(input, Input::Sequence(_));
+        let alpha = if is_hybrid { settings.hybrid_alpha } else { settings.alpha } as f32;
         let items = als::factorise(&by_user, alpha, settings);
         Self { alpha, items: Index::new(&items, by_user.width()) }
     }

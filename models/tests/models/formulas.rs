@@ -86,7 +86,7 @@ fn wrmf_with_one_factor_reaches_the_minimum_of_its_loss() {
     // One user and one item: c (1 - xy)² + λ (x² + y²) is least at xy = 1 - λ / c, with c = 1 + 2α.
     let mut settings = ModelSettings::default();
     (settings.wrmf.factors, settings.wrmf.iterations) = (1, 200);
-    (settings.wrmf.alpha, settings.wrmf.lambda) = (Some(1.5), 1.0);
+    (settings.wrmf.alpha, settings.wrmf.lambda) = (1.5, 1.0);
     let log = Log::of(&["a a"]);
     let mut asker = log.asker();
     asker.rules.roles = Default::default();

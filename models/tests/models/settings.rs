@@ -31,7 +31,7 @@ fn factors_stay_finite_at_the_ends_of_their_settings() {
     for (factors, lambda, alpha) in [(200, 1e-3, 40.0), (64, 1e-6, 1e4), (64, 1e-6, 0.0)] {
         let mut settings = ModelSettings::default();
         (settings.wrmf.factors, settings.wrmf.lambda) = (factors, lambda);
-        settings.wrmf.alpha = Some(alpha);
+        settings.wrmf.alpha = alpha;
         let mut asker = log.asker();
         asker.rules.roles = Default::default();
         // With more factors than items, the user's own targets are predicted all but exactly.
