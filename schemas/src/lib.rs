@@ -1,5 +1,6 @@
 //! The vocabulary that every other crate shares, and how it is written down.
 
+mod catalogue;
 mod clock;
 mod event;
 pub mod format;
@@ -13,6 +14,7 @@ mod stop;
 pub mod tally;
 mod time;
 
+pub use catalogue::{Catalogue, Listing};
 pub use clock::{EventClock, WallClock};
 pub use event::Event;
 pub use history::{History, Step};
