@@ -5,15 +5,16 @@ mod commands;
 mod connect;
 mod local;
 mod logging;
+mod logs;
 mod process;
 mod roles;
 mod settings;
 mod supervisor;
 
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use cli::{Cli, Command};
 use settings::Settings;
@@ -38,12 +39,15 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(Cli { command, shared }: Cli) -> anyhow::Result<()> {
+fn run(Cli { command, flags }: Cli) -> anyhow::Result<()> {
     let defaults =
         if matches!(command, Command::Local(_)) { local::defaults() } else { Settings::default() };
-    let settings = Settings::load(defaults, &shared, std::env::vars())?;
+    let settings = Settings::load(defaults, &flags, std::env::vars())?;
     match command {
         Command::Local(args) => local::run(args, settings),
+        Command::Check { log, json } => commands::check::run(&settings, &log, json),
+        Command::Replay { log, args } => commands::judge::replay(&settings, &log, &args),
+        Command::Evaluate { log, args } => commands::judge::evaluate(&settings, &log, &args),
         Command::Run => commands::serve::worker(&settings, true),
         Command::Worker => commands::serve::worker(&settings, false),
         Command::Trainer { once } => commands::serve::trainer(&settings, once),
@@ -54,5 +58,10 @@ fn run(Cli { command, shared }: Cli) -> anyhow::Result<()> {
         Command::Status { json } => commands::status::run(&settings, json),
         Command::Forget { user } => commands::repair::forget(&settings, &user),
         Command::AcceptLoss => commands::repair::accept_loss(&settings),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "nextact", &mut script);
+            Ok(std::io::stdout().write_all(&script)?)
+        }
     }
 }

@@ -47,7 +47,7 @@ impl Worker {
         settings: &Settings,
         supervisor: &mut Supervisor,
     ) -> anyhow::Result<()> {
-        let router = Router::new(&self.pipeline)?;
+        let router = Router::new(&self.pipeline, settings.sources()?)?;
         supervisor.spawn("router", || Ok(router.run()?));
         let tally = Tally::new(settings.roles(), settings.models.trending.clone());
         let appender = Appender::new(

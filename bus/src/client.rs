@@ -65,6 +65,8 @@ impl Properties {
             ("allow.auto.create.topics", "false"),
             ("reconnect.backoff.max.ms", "1000"),
             ("socket.nagle.disable", "true"),
+            // How long a connection that has gone silent holds things up.
+            ("socket.timeout.ms", "20000"),
         ];
         for (key, value) in common.iter().chain(defaults) {
             config.set(*key, *value);

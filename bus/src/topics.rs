@@ -4,7 +4,10 @@ use std::fmt;
 
 #[derive(Clone, Debug)]
 pub struct Topics {
+    /// The team's topics, then `events`.
     pub inputs: Vec<String>,
+    /// The pipeline's own input, so that `send` never writes to a topic that others read.
+    pub events: String,
     pub actions: String,
     pub recommendations: String,
     pub trends: String,
@@ -20,8 +23,15 @@ pub struct Topics {
 impl Topics {
     pub fn new(name: &str, inputs: &[String]) -> Self {
         let named = |suffix| format!("{name}.{suffix}");
+        let mut distinct = Vec::new();
+        for topic in inputs.iter().cloned().chain([named("events")]) {
+            if !distinct.contains(&topic) {
+                distinct.push(topic);
+            }
+        }
         Self {
-            inputs: if inputs.is_empty() { vec![named("events")] } else { inputs.to_vec() },
+            inputs: distinct,
+            events: named("events"),
             actions: named("actions"),
             recommendations: named("recommendations"),
             trends: named("trends"),

@@ -5,25 +5,25 @@
 //! their snapshots and clears away what is no longer needed.
 
 mod appender;
-mod decode;
 mod error;
 mod forget;
+pub mod input;
 mod keeper;
-mod log;
+pub mod log;
 mod loss;
 pub mod metrics;
 mod pipeline;
 mod round;
 mod router;
 mod send;
+mod sources;
 
 pub use appender::Appender;
-pub use decode::{Rejection, decode_message};
 pub use error::IngestError;
 pub use forget::forget;
 pub use keeper::{Keeper, Upkeep};
-pub use log::{LogError, read_log};
 pub use loss::accept_loss;
 pub use pipeline::Pipeline;
 pub use router::Router;
-pub use send::{Sender, message_of};
+pub use send::{Repeats, Sender, message_of};
+pub use sources::{Decoding, Sources};

@@ -4,6 +4,7 @@ use prometheus::{Gauge, IntCounter, IntCounterVec, IntGauge};
 
 pub(crate) struct Metrics {
     pub messages: IntCounter,
+    pub skipped: IntCounterVec,
     pub dead_letters: IntCounterVec,
     pub stored: IntCounter,
     pub dropped: IntCounter,
@@ -30,6 +31,11 @@ fn new() -> prometheus::Result<Metrics> {
         messages: register_int_counter!(
             "nextact_messages_total",
             "Messages read from the input topics"
+        )?,
+        skipped: register_int_counter_vec!(
+            "nextact_messages_skipped_total",
+            "Sound messages that gave no events",
+            &["reason"]
         )?,
         dead_letters: register_int_counter_vec!(
             "nextact_dead_letters_total",

@@ -1,10 +1,13 @@
 //! What a router has read and not yet had acknowledged: a batch per shard, and dead letters.
 
+use std::collections::BTreeMap;
+
 use nextact_bus::{BusError, Message, Publisher, Record, Topics};
 use nextact_schemas::format::Format;
-use nextact_schemas::{Event, Partition, Routed, RoutedEvent, RoutedRun, Shard, Source};
+use nextact_schemas::{Partition, Routed, RoutedEvent, RoutedRun, Shard, Source};
 
-use crate::Rejection;
+use crate::Decoding;
+use crate::input::{Decoded, Rejection, Skip};
 use crate::metrics::METRICS;
 
 /// With one more message on top, a batch still fits Kafka's default limit of 1 MB.
@@ -18,6 +21,7 @@ pub struct Round {
     batches: Vec<Batch>,
     dead_letters: Vec<DeadLetter>,
     dead_letter_bytes: usize,
+    skipped: BTreeMap<Skip, u64>,
     messages: u64,
     is_full: bool,
 }
@@ -43,28 +47,34 @@ impl Round {
             batches,
             dead_letters: Vec::new(),
             dead_letter_bytes: 0,
+            skipped: BTreeMap::new(),
             messages: 0,
             is_full: false,
         }
     }
 
     /// Adds a message's events or its rejection. Returns whether there is room for another.
-    pub fn add(
-        &mut self,
-        message: &Message,
-        decoded: Result<impl Iterator<Item = Event>, Rejection>,
-    ) -> bool {
+    pub fn add(&mut self, message: &Message, decoded: Decoded, decoding: &mut Decoding) -> bool {
         self.messages += 1;
         match decoded {
-            Ok(events) => {
-                events.zip(0..).for_each(|(event, index)| self.route(message, index, event))
+            Ok(None) => {
+                for (event, index) in decoding.events.drain(..).zip(0..) {
+                    // An event with an id needs no other way to be told from its copies.
+                    let repeat = decoding.repeat.filter(|_| event.id.is_none());
+                    self.route(
+                        message,
+                        RoutedEvent { offset: message.offset(), index, repeat, event },
+                    );
+                }
             }
+            Ok(Some(skip)) => *self.skipped.entry(skip).or_default() += 1,
             Err(cause) => self.reject(message, cause),
         }
         !self.is_full && self.messages < MESSAGES
     }
 
-    fn route(&mut self, message: &Message, index: u16, event: Event) {
+    fn route(&mut self, message: &Message, routed: RoutedEvent) {
+        let event = &routed.event;
         let shard = Shard::of(&event.user, self.batches.len() as i32);
         let batch = &mut self.batches[shard.0 as usize];
         let texts = [event.user.as_str(), event.item.as_str(), event.action.as_str()];
@@ -81,7 +91,7 @@ impl Round {
             batch.runs.push(RoutedRun { source, events: Vec::new() });
         }
         let run = batch.runs.last_mut().expect("one was just ensured");
-        run.events.push(RoutedEvent { offset: message.offset(), index, event });
+        run.events.push(routed);
         self.is_full |= batch.bytes >= BATCH_BYTES;
     }
 
@@ -123,6 +133,16 @@ impl Round {
         }
 
         METRICS.messages.inc_by(self.messages);
+        for (skip, messages) in self.skipped {
+            let count = METRICS.skipped.with_label_values(&[skip.label()]);
+            if count.get() == 0 {
+                tracing::info!(
+                    reason = skip.label(),
+                    "skipping messages; nextact_messages_skipped_total counts them"
+                );
+            }
+            count.inc_by(messages);
+        }
         for letter in &self.dead_letters {
             let count = METRICS.dead_letters.with_label_values(&[letter.cause.kind()]);
             count.inc();

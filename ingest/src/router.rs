@@ -12,7 +12,7 @@ use nextact_schemas::{Partition, Position};
 use nextact_store::Store;
 
 use crate::round::Round;
-use crate::{IngestError, Pipeline, decode_message};
+use crate::{Decoding, IngestError, Pipeline, Sources};
 
 const BACK_UP_EVERY: Duration = Duration::from_secs(5);
 
@@ -20,6 +20,7 @@ type Positions = Vec<(Partition, Position)>;
 
 pub struct Router {
     pipeline: Pipeline,
+    sources: Sources,
     membership: Membership,
     commits: Commits,
     reader: Reader,
@@ -27,7 +28,7 @@ pub struct Router {
 }
 
 impl Router {
-    pub fn new(pipeline: &Pipeline) -> Result<Self, IngestError> {
+    pub fn new(pipeline: &Pipeline, sources: Sources) -> Result<Self, IngestError> {
         let Pipeline { bus, topics, stop, .. } = pipeline;
         Ok(Self {
             membership: Membership::join(bus, &topics.router_group, &topics.inputs)?,
@@ -35,6 +36,7 @@ impl Router {
             reader: Reader::new(bus, &topics.reader_group, Urgency::Prompt)?,
             publisher: Publisher::new(bus, stop)?.paced(&topics.actions, &topics.shard_group)?,
             pipeline: pipeline.clone(),
+            sources,
         })
     }
 
@@ -80,12 +82,14 @@ impl Router {
     }
 
     fn route_round(&mut self) -> Result<Option<Box<Gap>>, BusError> {
-        let mut round = Round::new(self.pipeline.shards);
+        let (mut round, mut decoding) = (Round::new(self.pipeline.shards), Decoding::default());
         let wall = self.pipeline.clock.now();
         let polled = self.reader.poll(Duration::from_millis(50), |message| {
             let produced = message.timestamp().unwrap_or(wall);
-            let event = decode_message(message.payload().unwrap_or_default(), produced, wall);
-            Ok(round.add(message, event.map(std::iter::once)))
+            let (topic, payload) =
+                (&message.partition.topic, message.payload().unwrap_or_default());
+            let decoded = self.sources.decode(topic, payload, produced, wall, &mut decoding);
+            Ok(round.add(message, decoded, &mut decoding))
         });
         round.deliver(&mut self.publisher, &self.pipeline.topics)?;
         match polled {

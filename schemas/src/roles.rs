@@ -53,6 +53,10 @@ impl ActionCounts {
         }
     }
 
+    pub fn distinct(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn total(&self) -> u64 {
         self.0.values().sum()
     }

@@ -20,6 +20,8 @@ pub struct RoutedEvent {
     pub offset: i64,
     /// The event's place within that message.
     pub index: u16,
+    /// From `send`: how many equal events came before it in the log. Each repeat counts once.
+    pub repeat: Option<u32>,
     pub event: Event,
 }
 

@@ -2,6 +2,7 @@
 
 use std::io::{BufWriter, Write};
 
+use nextact_ingest::log::needs_quotes;
 use nextact_ingest::message_of;
 use nextact_schemas::{Event, Shard, Timestamp, UserId};
 
@@ -51,22 +52,28 @@ pub fn run(settings: &Settings, args: &Args) -> anyhow::Result<()> {
                 .map(|snapshot| snapshot.has_event_ids())
                 .collect::<Result<_, _>>()?;
             let columns = if has_ids.contains(&true) { 5 } else { 4 };
-            let mut rows = csv::Writer::from_writer(&mut output);
-            let mut write = |row: [&str; 5]| {
-                rows.write_record(&row[..columns]).map_err(|error| match error.into_kind() {
-                    csv::ErrorKind::Io(error) => anyhow::Error::from(error),
-                    other => anyhow::anyhow!("{other:?}"),
-                })
-            };
+            let mut write = |row: [&str; 5]| anyhow::Ok(write_row(&row[..columns], &mut output)?);
             write(["user", "item", "action", "time", "id"])?;
             scan(&mut |Event { user, item, action, time, id }| {
                 let id = id.as_ref().map_or("", |id| id.as_str());
                 write([user.as_str(), item.as_str(), action.as_str(), &unix_seconds(time), id])
             })?;
-            rows.flush()?;
         }
     }
     Ok(output.flush()?)
+}
+
+/// Quotes more than CSV needs, so that an id such as `NULL` is read back as it is.
+fn write_row(cells: &[&str], output: &mut impl Write) -> std::io::Result<()> {
+    for (place, cell) in cells.iter().enumerate() {
+        if needs_quotes(cell) {
+            write!(output, "\"{}\"", cell.replace('"', "\"\""))?;
+        } else {
+            output.write_all(cell.as_bytes())?;
+        }
+        output.write_all(if place + 1 < cells.len() { b"," } else { b"\n" })?;
+    }
+    Ok(())
 }
 
 fn unix_seconds(time: Timestamp) -> String {

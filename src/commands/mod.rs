@@ -1,4 +1,6 @@
+pub mod check;
 pub mod export;
+pub mod judge;
 pub mod models;
 pub mod repair;
 pub mod send;

@@ -7,13 +7,13 @@ mod ticker;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use nextact_bus::{Commits, EmbeddedBroker};
-use nextact_ingest::{Pipeline, Sender};
+use nextact_ingest::{Pipeline, Repeats, Sender};
 use nextact_schemas::{ActionCounts, Stop};
 use nextact_store::StoreError;
 
-use crate::commands::send;
+use crate::commands::send::Backfill;
 use crate::process::Process;
 use crate::roles::{self, Worker};
 use crate::settings::Settings;
@@ -47,13 +47,12 @@ pub fn defaults() -> Settings {
 
 pub fn run(args: Args, mut settings: Settings) -> anyhow::Result<()> {
     let started = Instant::now();
-    let mut shop = Shop::new();
-    let history =
-        if args.log.is_none() { shop.history(settings.clock().now()) } else { Vec::new() };
+    let backfill = args.log.as_deref().map(|log| Backfill::of(log, &settings)).transpose()?;
+    let mut shop = backfill.is_none().then(Shop::new);
+    let history = shop.as_mut().map_or(Vec::new(), |shop| shop.history(settings.clock().now()));
     let mut actions =
-        args.log.as_deref().map_or(Ok(ActionCounts::default()), send::count_actions)?;
+        backfill.as_ref().map_or(ActionCounts::default(), |backfill| backfill.actions.clone());
     history.iter().for_each(|event| actions.add(&event.action));
-    ensure!(actions.total() > 0, "the log holds no events");
     actions.require_each(&settings.target)?;
     settings.live_model()?;
 
@@ -76,10 +75,17 @@ pub fn run(args: Args, mut settings: Settings) -> anyhow::Result<()> {
         .map(|path| Lists::collect(path, &worker.pipeline, &mut process.supervisor))
         .transpose()?;
 
-    let feed = |stop: &Stop| match &args.log {
-        Some(log) => send::send_log(&worker.pipeline.bus, &settings, log, stop).map(drop),
+    let feed = |stop: &Stop| match backfill {
+        Some(backfill) => {
+            backfill.send(&worker.pipeline.bus, &worker.pipeline.topics, stop).map(drop)
+        }
         None => {
-            let mut sender = Sender::new(&worker.pipeline.bus, &worker.pipeline.topics, stop)?;
+            let mut sender = Sender::new(
+                &worker.pipeline.bus,
+                &worker.pipeline.topics,
+                Repeats::default(),
+                stop,
+            )?;
             history.iter().try_for_each(|event| sender.send(event.clone()))?;
             Ok(sender.flush()?)
         }
@@ -96,7 +102,7 @@ pub fn run(args: Args, mut settings: Settings) -> anyhow::Result<()> {
         local.once(feed)
     } else {
         println!("nextact is running on an embedded broker, fed with {source}.\n");
-        local.live(feed, args.log.is_none().then_some(shop))
+        local.live(feed, shop)
     };
     let events: u64 = worker.owned.all().iter().map(|sessions| sessions.events()).sum();
     process.finish(outcome)?;
@@ -182,7 +188,8 @@ impl Local<'_> {
         );
         let stop = &worker.pipeline.stop;
         let fed = feed(stop).and_then(|()| self.wait_until_stored());
-        let shown = fed.and_then(|()| ticker::run(&worker.pipeline, shop, &invitation));
+        let shown = fed
+            .and_then(|()| ticker::run(&worker.pipeline, &settings.sources()?, shop, &invitation));
         if stop.is_requested() { Ok(()) } else { shown }
     }
 
@@ -190,7 +197,7 @@ impl Local<'_> {
         let (pipeline, supervisor) = (&self.worker.pipeline, &self.process.supervisor);
         let topics = &pipeline.topics;
         for (group, topic) in
-            [(&topics.router_group, &topics.inputs[0]), (&topics.shard_group, &topics.actions)]
+            [(&topics.router_group, &topics.events), (&topics.shard_group, &topics.actions)]
         {
             wait_for_group(pipeline, group, topic, supervisor)?;
         }

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::time::{Duration, Instant};
 
 use nextact_bus::Start;
-use nextact_ingest::{Pipeline, Sender, decode_message};
+use nextact_ingest::{Decoding, Pipeline, Repeats, Sender, Sources};
 use nextact_schemas::{List, Reason};
 
 use super::shop::{self, Shop};
@@ -19,7 +19,7 @@ const EVENTS_BETWEEN_INVITATIONS: usize = 12;
 
 pub fn invitation(settings: &Settings, is_shop: bool) -> String {
     let (item, action) = if is_shop { (shop::EXAMPLE_ITEM, "cart") } else { ("any-item", "view") };
-    let (brokers, topic) = (&settings.brokers, &settings.topic_names().inputs[0]);
+    let (brokers, topic) = (&settings.brokers, &settings.topic_names().events);
     format!(
         "To produce an event of your own, paste this into another terminal. Ctrl-C stops.\n\n  \
          echo '{{\"user\":\"you\",\"item\":\"{item}\",\"action\":\"{action}\"}}' | kcat -P -b {brokers} -t {topic}\n"
@@ -27,11 +27,16 @@ pub fn invitation(settings: &Settings, is_shop: bool) -> String {
 }
 
 /// Runs until a stop. With a shop, it also plays the shoppers.
-pub fn run(pipeline: &Pipeline, mut shop: Option<Shop>, invitation: &str) -> anyhow::Result<()> {
+pub fn run(
+    pipeline: &Pipeline,
+    sources: &Sources,
+    mut shop: Option<Shop>,
+    invitation: &str,
+) -> anyhow::Result<()> {
     let Pipeline { bus, topics, clock, stop, .. } = pipeline;
-    let mut events = reader_of(bus, &topics.reader_group, &topics.inputs[0], Start::Latest)?;
+    let mut events = reader_of(bus, &topics.reader_group, &topics.events, Start::Latest)?;
     let mut lists = reader_of(bus, &topics.reader_group, &topics.recommendations, Start::Latest)?;
-    let mut sender = Sender::new(bus, topics, stop)?;
+    let mut sender = Sender::new(bus, topics, Repeats::default(), stop)?;
     let mut output = std::io::stdout();
     let label = if shop.is_some() { "The simulated shop's past" } else { "The log" };
     writeln!(output, "{label} is stored. New events and the lists that they change:\n")?;
@@ -55,9 +60,13 @@ pub fn run(pipeline: &Pipeline, mut shop: Option<Shop>, invitation: &str) -> any
             Ok(published.len() < 10_000)
         })?;
         watch(&mut events, |message| {
-            let decoded =
-                decode_message(message.payload().unwrap_or_default(), clock.now(), clock.now());
-            if let Some(event) = decoded.ok().filter(|_| shown_this_second < SHOWN_A_SECOND) {
+            let (payload, mut decoding) =
+                (message.payload().unwrap_or_default(), Decoding::default());
+            let _ =
+                sources.decode(&topics.events, payload, clock.now(), clock.now(), &mut decoding);
+            if let Some(event) =
+                decoding.events.pop().filter(|_| shown_this_second < SHOWN_A_SECOND)
+            {
                 (shown_this_second, shown) = (shown_this_second + 1, shown + 1);
                 if shown % EVENTS_BETWEEN_INVITATIONS == 0 {
                     writeln!(output, "\n{invitation}")?;

@@ -2,12 +2,12 @@
 //!
 //! Text takes the type of the default that it replaces, so a password of `007` stays `007`.
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, anyhow, bail, ensure};
+use nextact_ingest::input::Mapping;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::Settings;
-use crate::cli::Shared;
+use super::{Flags, Settings};
 
 type Table = Map<String, Value>;
 
@@ -19,7 +19,7 @@ const NOT_SETTINGS: [&str; 2] = ["config", "log"];
 impl Settings {
     pub fn load(
         defaults: Self,
-        shared: &Shared,
+        flags: &Flags,
         environment: impl Iterator<Item = (String, String)>,
     ) -> anyhow::Result<Self> {
         let model_tables = table_of(&defaults.models);
@@ -33,7 +33,7 @@ impl Settings {
             variables.partition(|(name, _)| NOT_SETTINGS.contains(&name.as_str()));
         let named_file =
             special.into_iter().find(|(name, _)| name == "config").map(|(_, path)| path.into());
-        if let Some(path) = shared.config.clone().or(named_file) {
+        if let Some(path) = flags.config.clone().or(named_file) {
             let in_file = || format!("in {}", path.display());
             let text = std::fs::read_to_string(&path).with_context(in_file)?;
             // Only the message and its line: the parser would quote the line, which may be a secret.
@@ -58,11 +58,11 @@ impl Settings {
             set(&mut tree, &key, value.into())
                 .with_context(|| format!("in NEXTACT_{}", name.to_uppercase()))?;
         }
-        for assignment in &shared.set {
+        for assignment in &flags.set {
             let (key, value) = assignment.split_once('=').context("--set takes KEY=VALUE")?;
             set(&mut tree, key.trim(), value.into())?;
         }
-        shared.flags().try_for_each(|(key, value)| set(&mut tree, key, value.into()))?;
+        flags.given().try_for_each(|(key, value)| set(&mut tree, key, value.into()))?;
 
         let (of_models, own) =
             tree.into_iter().partition(|(key, _)| model_tables.contains_key(key));
@@ -90,8 +90,17 @@ fn set(tree: &mut Table, key: &str, value: Value) -> anyhow::Result<()> {
             .into_iter()
             .try_for_each(|(inner, value)| set(tree, &format!("{key}.{inner}"), value));
     }
-    let mut path = key;
-    let mut table = tree;
+    let (mut table, mut path) = (tree, key);
+    // A topic's name may hold dots, and a mapping's keys do not.
+    if let Some((topic, field)) =
+        key.strip_prefix("sources.").and_then(|rest| rest.rsplit_once('.'))
+    {
+        let mapping = &mut table["sources"][topic];
+        if mapping.is_null() {
+            *mapping = table_of(&Mapping::default()).into();
+        }
+        (table, path) = (mapping.as_object_mut().expect("a mapping is a table"), field);
+    }
     while let Some((head, rest)) = path.split_once('.') {
         let known = names(table);
         let Some(Value::Object(inner)) = table.get_mut(&head.replace('-', "_")) else {
@@ -107,6 +116,7 @@ fn set(tree: &mut Table, key: &str, value: Value) -> anyhow::Result<()> {
     let Some(slot) = table.get_mut(&path.replace('-', "_")) else {
         bail!("there is no setting {key}; there are {known}");
     };
+    ensure!(!slot.is_object(), "{key} is a table of settings; set its keys, as in {key}.KEY");
     *slot = like(slot, value);
     Ok(())
 }
@@ -160,7 +170,7 @@ mod tests {
         let cli = Cli::parse_from(arguments.iter().chain(flags));
         let environment =
             environment.iter().map(|(name, value)| (name.to_string(), value.to_string()));
-        Settings::load(Settings::default(), &cli.shared, environment)
+        Settings::load(Settings::default(), &cli.flags, environment)
     }
 
     fn refusal(file: &str, environment: &[(&str, &str)], flags: &[&str]) -> String {

@@ -1,5 +1,6 @@
 //! Every setting, with its default and its limits.
 
+mod flags;
 mod layers;
 
 use std::collections::BTreeMap;
@@ -8,9 +9,13 @@ use std::time::Duration;
 
 use anyhow::{bail, ensure};
 use nextact_bus::Topics;
+use nextact_ingest::Sources;
+use nextact_ingest::input::{Mapping, MappingError};
 use nextact_models::{ModelName, ModelSettings};
 use nextact_schemas::{Action, Roles, Timestamp, WallClock};
 use serde::{Deserialize, Serialize};
+
+pub use flags::Flags;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -40,6 +45,11 @@ pub struct Settings {
     #[serde(with = "humantime_serde")]
     pub retention: Option<Duration>,
     pub pinned_clock: Option<Timestamp>,
+    pub cutover: Option<Timestamp>,
+    pub skip_bad_rows: bool,
+    /// For files, and for topics that have no mapping in `sources`.
+    pub input: Mapping,
+    pub sources: BTreeMap<String, Mapping>,
     /// librdkafka properties.
     pub kafka: BTreeMap<String, String>,
     /// Its tables stand at the top level, as in `wrmf.factors`.
@@ -70,6 +80,10 @@ impl Default for Settings {
             sweep_rate: 2_000,
             retention: None,
             pinned_clock: None,
+            cutover: None,
+            skip_bad_rows: false,
+            input: Mapping::default(),
+            sources: BTreeMap::new(),
             kafka: BTreeMap::new(),
             models: ModelSettings::default(),
         }
@@ -129,6 +143,10 @@ impl Settings {
                 duration.is_none_or(|duration| !duration.is_zero() && duration <= century);
             ensure!(is_usable, "the setting {key} must be longer than zero and at most 100 years");
         }
+        if let Some(topic) = self.sources.keys().find(|topic| !topics.inputs.contains(topic)) {
+            bail!("the setting sources.{topic} maps a topic that is not among --topics");
+        }
+        self.sources()?;
         Ok(self.models.validate()?)
     }
 
@@ -141,6 +159,10 @@ impl Settings {
             Vec::from_iter(std::collections::BTreeSet::from_iter(actions.iter().cloned()))
         };
         Roles { targets: distinct(&self.target), negatives: distinct(&self.negative) }
+    }
+
+    pub fn sources(&self) -> Result<Sources, MappingError> {
+        Sources::new(&self.input, &self.sources, &self.roles(), self.cutover)
     }
 
     pub fn live_model(&self) -> anyhow::Result<ModelName> {

@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
 use crate::harness::*;
 
@@ -86,7 +85,7 @@ fn a_full_disk_stops_the_worker_and_loses_nothing() {
     let pipeline = Pipeline::new();
     let events = simulated(1, 30_000, 300, 300);
     fs::create_dir(pipeline.state("small")).unwrap();
-    let mut command = Command::new("unshare");
+    let mut command = program("unshare");
     let script = r#"mount -t tmpfs -o size=1m tmpfs "$1" && exec "$0" worker --state-dir "$1""#;
     command.args(["--map-root-user", "--mount", "sh", "-c", script, env!("CARGO_BIN_EXE_nextact")]);
     let worker =
@@ -109,7 +108,7 @@ fn the_folder_store_syncs_what_it_writes() {
     let (_worker, events) = (pipeline.worker("a"), simulated(1, 500, 20, 60));
     pipeline.produce(&events);
     pipeline.assert_exports(&events);
-    let mut strace = Command::new("strace");
+    let mut strace = program("strace");
     strace.args([
         "-f",
         "-y",

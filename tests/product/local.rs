@@ -6,6 +6,7 @@ use std::process::Command;
 use nextact_schemas::List;
 
 use crate::harness::*;
+use crate::logs::csv_of;
 
 pub fn lists_in(file: &Path) -> Vec<List> {
     std::fs::read_to_string(file)
@@ -28,14 +29,7 @@ fn the_printed_line_produces_an_event_and_its_list_is_shown() {
 #[test]
 fn once_gives_every_user_of_a_log_a_list_from_a_model_of_it() {
     let folder = tempfile::tempdir().unwrap();
-    let rows = simulated(1, 3_000, 80, 90)
-        .into_iter()
-        .map(|e| format!("{},{},{},{}\n", e.user, e.item, e.action, e.time.seconds()));
-    std::fs::write(
-        folder.path().join("log.csv"),
-        format!("user,item,action,time\n{}", rows.collect::<String>()),
-    )
-    .unwrap();
+    std::fs::write(folder.path().join("log.csv"), csv_of(&simulated(1, 3_000, 80, 90))).unwrap();
     let local = |more: &[&str]| {
         let mut command = nextact();
         command

@@ -46,7 +46,15 @@ fn an_event_from_kcat_without_a_key_changes_the_list() {
 fn export_gives_what_confluent_kafka_sent_whatever_the_keys_partitions_and_order() {
     let pipeline = Pipeline::on(Cluster::any(), 3, &["web", "app"]);
     let mut events = simulated(1, 2_000, 40, 60);
-    let odd = ["007", " spaced ", "naïve, \"quoted\"\nline", "-9223372036854775808", "\0"];
+    let odd = [
+        "007",
+        " spaced ",
+        "naïve, \"quoted\"\nline",
+        "-9223372036854775808",
+        "NULL",
+        "1.2E+18",
+        "\0",
+    ];
     events.extend(odd.map(|text| Event {
         time: Timestamp::from_micros(START * 1_000_000 + 1),
         ..event(text, text, text, 0)
@@ -101,7 +109,7 @@ fn a_bad_message_becomes_a_dead_letter_and_the_next_is_processed() {
     let pipeline = Pipeline::new();
     let bad: [(&[u8], &str); 5] = [
         (b"{\"user\": \xff", "malformed"),
-        (br#"{"user": "u", "action": "view"}"#, "missing_field"),
+        (br#"{"user": "u", "action": "buy"}"#, "missing_field"),
         (br#"{"user": true, "item": "x", "action": "view"}"#, "wrong_type"),
         (br#"{"user": "u", "item": "x", "action": "view", "time": "soon"}"#, "bad_time"),
         (

@@ -12,6 +12,14 @@ pub fn log(name: &str) -> PathBuf {
         .join(name)
 }
 
+pub fn more_log(name: &str) -> PathBuf {
+    Path::new(
+        &std::env::var("TEST_MORE_LOGS")
+            .expect("TEST_MORE_LOGS names the folder of MovieLens and the groceries"),
+    )
+    .join(name)
+}
+
 fn every_user_gets_a_full_list_and_no_event_is_lost(name: &str, target: &str, users: usize) {
     let folder = tempfile::tempdir().unwrap();
     let flags = [

@@ -1,11 +1,11 @@
 //! Appending routed events, each exactly once.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use nextact_schemas::format::pack;
-use nextact_schemas::{Position, RoutedEvent, RoutedRun, Step, Timestamp, UserId};
+use nextact_schemas::{Event, Position, RoutedEvent, RoutedRun, Step, Timestamp, UserId};
 use rocksdb::WriteBatch;
 
-use super::table::{Progress, StoredEvent};
+use super::table::{Progress, StoredEvent, under};
 use super::{Sessions, Writer, keys, outsized, refresh};
 use crate::StoreError;
 
@@ -35,12 +35,13 @@ impl Sessions {
         let mut events = self.take_undelivered(writer, runs, &mut progress)?;
         // RocksDB takes sorted keys much faster.
         events.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
+        self.drop_resent(&mut events, &mut progress)?;
         let replaced = self.drop_repeated_ids(&mut events, &mut batch)?;
         let mut users: Vec<UserId> = Vec::new();
         let mut value = Vec::new();
-        for (key, RoutedEvent { event, .. }) in &events {
+        for (key, RoutedEvent { event, repeat, .. }) in &events {
             value.clear();
-            pack(&(&event.item, &event.action, &event.id), &mut value);
+            pack(&(&event.item, &event.action, &event.id, repeat), &mut value);
             batch.put(key, &value);
             progress.clock.observe(&event.user, event.time, wall);
             if users.last() != Some(&event.user) {
@@ -91,6 +92,45 @@ impl Sessions {
             }
         }
         Ok(taken)
+    }
+
+    /// Drops what an earlier `send` of the same events has stored. Copies have equal times, so
+    /// they are found among the events themselves and need no index.
+    fn drop_resent(
+        &self,
+        events: &mut Vec<Keyed>,
+        progress: &mut Progress,
+    ) -> Result<(), StoreError> {
+        let newest_stored = progress.newest_sent;
+        let (mut keep, mut seen) = (Vec::with_capacity(events.len()), HashSet::default());
+        let same_moment = |(_, a): &Keyed, (_, b): &Keyed| {
+            (&a.event.user, a.event.time) == (&b.event.user, b.event.time)
+        };
+        // Backwards, so that of two copies the one that was sent first stays.
+        for moment in events.chunk_by(same_moment).rev() {
+            let Event { user, time, .. } = &moment[0].1.event;
+            seen.clear();
+            if moment.iter().any(|(_, routed)| routed.repeat.is_some()) {
+                progress.newest_sent = progress.newest_sent.max(Some(*time));
+                if Some(*time) <= newest_stored {
+                    self.table.scan_events(under(&keys::events_at(user, *time)), |stored| {
+                        seen.extend(
+                            stored
+                                .repeat
+                                .map(|repeat| (stored.step.item, stored.step.action, repeat)),
+                        );
+                        Ok(())
+                    })?;
+                }
+            }
+            keep.extend(moment.iter().rev().map(|(_, RoutedEvent { event, repeat, .. })| {
+                repeat.is_none_or(|repeat| {
+                    seen.insert((event.item.clone(), event.action.clone(), repeat))
+                })
+            }));
+        }
+        events.retain(|_| keep.pop() == Some(true));
+        Ok(())
     }
 
     /// Of events with one id the earliest stays. Returns the stored ones that an earlier replaces.

@@ -2,7 +2,7 @@
 //!
 //! | Key | Value |
 //! |---|---|
-//! | `e` user, time, source, offset, index | item, action, id |
+//! | `e` user, time, source, offset, index | item, action, id, repeat |
 //! | `d` user, hash of item, action and id | the event's key |
 //! | `o` user | nothing: the user is outsized |
 //! | `b` user, action, item | when an outsized user last did that |

@@ -24,6 +24,8 @@ pub struct Progress {
     pub clock: EventClock,
     pub events: u64,
     pub last_stored: Option<Timestamp>,
+    /// The latest time of any event from `send`. A later one cannot be a copy.
+    pub newest_sent: Option<Timestamp>,
     pub next_mark: u64,
     pub erasures: u64,
     pub last_erasure_mark: u64,
@@ -45,14 +47,15 @@ pub struct StoredEvent<'a> {
     pub user: &'a str,
     pub step: Step,
     pub id: Option<EventId>,
+    pub repeat: Option<u32>,
 }
 
 impl<'a> StoredEvent<'a> {
     pub fn decode(key: &'a [u8], value: &[u8]) -> Result<Self, StoreError> {
         let (user, rest) = keys::split_user(key).ok_or(StoreError::Unreadable)?;
         let time = keys::time(rest).ok_or(StoreError::Unreadable)?;
-        let (item, action, id): (ItemId, Action, _) = unpack(value)?;
-        Ok(Self { key, user, step: Step { item, action, time }, id })
+        let (item, action, id, repeat): (ItemId, Action, _, _) = unpack(value)?;
+        Ok(Self { key, user, step: Step { item, action, time }, id, repeat })
     }
 }
 

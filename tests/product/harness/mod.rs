@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 pub use cluster::{Cluster, Received};
 use nextact_schemas::{Event, List, Timestamp};
 pub use pipeline::Pipeline;
-pub use process::{Process, failure_of, nextact, output_of};
+pub use process::{Process, failure_of, nextact, output_of, program};
 pub use s3::S3;
 
 /// A time well in the past, so that the events' clock and not the wall clock is *now*.

@@ -108,7 +108,9 @@ impl Pipeline {
             payload
         };
         let payloads: Vec<_> = events.iter().map(encode).collect();
-        let (inputs, partitions) = (&self.topics.inputs, self.shards as usize);
+        // The pipeline's own topic comes last, and is used only where there is no other.
+        let (inputs, partitions) =
+            (&self.topics.inputs[..(self.topics.inputs.len() - 1).max(1)], self.shards as usize);
         let records = payloads.iter().enumerate().map(|(place, payload)| Record {
             topic: &inputs[place % inputs.len()],
             partition: Some((place / inputs.len() % partitions) as i32),

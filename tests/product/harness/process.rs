@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -11,8 +12,22 @@ use tempfile::NamedTempFile;
 use super::eventually;
 
 pub fn nextact() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_nextact"));
+    let mut command = program(env!("CARGO_BIN_EXE_nextact"));
     command.env_clear().stdin(Stdio::null());
+    command
+}
+
+/// The embedded broker's sockets would be inherited, and so stay open after it has closed them.
+#[allow(unsafe_code)]
+pub fn program(name: &str) -> Command {
+    let mut command = Command::new(name);
+    // SAFETY: the call is a plain system call, which is safe between fork and exec.
+    unsafe {
+        command.pre_exec(|| {
+            libc::close_range(3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC as i32);
+            Ok(())
+        })
+    };
     command
 }
 

@@ -2,13 +2,12 @@
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
-use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use tempfile::TempDir;
 
-use super::{Process, wait_until};
+use super::{Process, program, wait_until};
 
 const KEY: &str = "test-key";
 const SECRET: &str = "test-secret";
@@ -30,7 +29,7 @@ impl S3 {
         let services = ["s3", "master", "volume", "filer"].into_iter();
         let flags = services
             .flat_map(|service| [format!("-{service}.port"), format!("-{service}.port.grpc")]);
-        let mut weed = Command::new("weed");
+        let mut weed = program("weed");
         weed.args([
             "server",
             "-s3",

@@ -1,0 +1,70 @@
+use serde::{Deserialize, Serialize};
+
+use super::Field;
+
+/// How to read one source. Empty lists mean the preset's paths, or else the usual names.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Mapping {
+    pub preset: Option<Preset>,
+    /// Column names or JSON paths. The first that has a value counts. `none` means no such field.
+    pub user: Vec<String>,
+    pub item: Vec<String>,
+    pub action: Vec<String>,
+    pub time: Vec<String>,
+    pub id: Vec<String>,
+    /// Names for the columns of a file that has no header.
+    pub columns: Vec<String>,
+    /// `FROM=TO` each. Several actions with one new name form a group.
+    pub rename: Vec<String>,
+    pub ignore: Vec<String>,
+    /// If any are given, every other action is ignored.
+    pub only: Vec<String>,
+    /// `s`, `ms`, `us`, `ns`, `spreadsheet` or a `strftime` pattern.
+    pub time_format: Option<String>,
+    pub date_order: Option<DateOrder>,
+    /// For times that name no zone. UTC by default.
+    pub time_zone: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Preset {
+    Segment,
+    Ga4,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum DateOrder {
+    Dmy,
+    Mdy,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum MappingError {
+    #[error("--rename takes FROM=TO, not {0:?}")]
+    Rename(String),
+    #[error("--time-zone {0:?} is not a known zone, such as Europe/Rome")]
+    TimeZone(String),
+    #[error(
+        "--time-format {0:?} is none of s, ms, us, ns, spreadsheet or a pattern such as %d/%m/%Y"
+    )]
+    TimeFormat(String),
+}
+
+impl Mapping {
+    pub(crate) fn chosen(&self, field: Field) -> &[String] {
+        match field {
+            Field::User => &self.user,
+            Field::Item => &self.item,
+            Field::Action => &self.action,
+            Field::Time => &self.time,
+            Field::Id => &self.id,
+        }
+    }
+
+    pub(crate) fn lacks(&self, field: Field) -> bool {
+        matches!(self.chosen(field), [only] if only == "none")
+    }
+}

@@ -1,0 +1,134 @@
+//! The files of a log, and what kind each is. The content decides, not the name.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::path::{Path, PathBuf};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use tempfile::NamedTempFile;
+
+use super::LogError;
+
+/// Enough to hold titles, a header and some rows.
+const HEAD_BYTES: u64 = 1 << 16;
+
+pub struct Parts {
+    pub name: String,
+    pub files: Vec<Part>,
+    /// A log is read more than once, so a pipe is copied first.
+    _copy: Option<NamedTempFile>,
+}
+
+pub struct Part {
+    pub name: String,
+    path: PathBuf,
+}
+
+/// Text whose start can be looked at before it is read.
+pub struct Text {
+    pub head: Vec<u8>,
+    rest: Box<dyn Read>,
+}
+
+impl Text {
+    pub fn reader_from(self, start: usize) -> impl Read {
+        let mut head = Cursor::new(self.head);
+        head.set_position(start as u64);
+        head.chain(self.rest)
+    }
+}
+
+pub enum Kind {
+    Empty,
+    Parquet(File),
+    JsonLines(Text),
+    Table(Text),
+}
+
+impl Parts {
+    pub fn find(path: &Path) -> Result<Self, LogError> {
+        let is_standard_input = path == Path::new("-");
+        let name = if is_standard_input {
+            "standard input".to_owned()
+        } else {
+            path.display().to_string()
+        };
+        let unreadable = |cause: io::Error| LogError::Unreadable {
+            part: name.clone(),
+            cause: cause.to_string(),
+        };
+        if path.is_dir() {
+            // Writers leave markers and checksums beside their parts, such as _SUCCESS and .crc.
+            let is_part = |entry: &walkdir::DirEntry| {
+                entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with(['.', '_'])
+            };
+            let entries = walkdir::WalkDir::new(path)
+                .follow_links(true)
+                .sort_by_file_name()
+                .into_iter()
+                .filter_entry(is_part);
+            let entries: Vec<_> =
+                entries.collect::<Result<_, _>>().map_err(|error| unreadable(error.into()))?;
+            let files = entries.into_iter().filter(|entry| entry.file_type().is_file());
+            let files = files
+                .map(|entry| Part {
+                    name: entry.path().display().to_string(),
+                    path: entry.into_path(),
+                })
+                .collect();
+            return Ok(Self { name, files, _copy: None });
+        }
+        let copy = (is_standard_input || !path.is_file()).then(|| {
+            let mut pipe: Box<dyn Read> =
+                if is_standard_input { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+            let mut copy = NamedTempFile::new()?;
+            io::copy(&mut pipe, &mut copy).map(|_| copy)
+        });
+        let copy = copy.transpose().map_err(unreadable)?;
+        let path = copy.as_ref().map_or(path, NamedTempFile::path).to_owned();
+        Ok(Self { files: vec![Part { name: name.clone(), path }], name, _copy: copy })
+    }
+}
+
+impl Part {
+    pub fn unreadable(&self, cause: impl ToString) -> LogError {
+        LogError::Unreadable { part: self.name.clone(), cause: cause.to_string() }
+    }
+
+    pub fn open(&self) -> Result<Kind, LogError> {
+        let failed = |cause: io::Error| self.unreadable(cause);
+        let unsupported =
+            |what, cure| Err(LogError::Unsupported { part: self.name.clone(), what, cure });
+        let mut file = BufReader::with_capacity(1 << 16, File::open(&self.path).map_err(failed)?);
+        let bytes: Box<dyn Read> = match file.fill_buf().map_err(failed)? {
+            [b'P', b'A', b'R', b'1', ..] => return Ok(Kind::Parquet(file.into_inner())),
+            [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+                Box::new(zstd::Decoder::with_buffer(file).map_err(failed)?)
+            }
+            [b'P', b'K', 3, 4, ..] => {
+                return unsupported(
+                    "a zip archive or an Excel workbook",
+                    "unpack it, or save it as CSV",
+                );
+            }
+            [b'O', b'b', b'j', 1, ..] => {
+                return unsupported("Avro", "export Parquet, CSV or JSON Lines");
+            }
+            _ => Box::new(file),
+        };
+        let mut rest =
+            DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+        let mut head = Vec::new();
+        rest.by_ref().take(HEAD_BYTES).read_to_end(&mut head).map_err(failed)?;
+        let text = Text { head, rest: Box::new(rest) };
+        match text.head.trim_ascii_start() {
+            [] if (text.head.len() as u64) < HEAD_BYTES => Ok(Kind::Empty),
+            [b'{', ..] => Ok(Kind::JsonLines(text)),
+            [b'[', more @ ..] if more.trim_ascii_start().starts_with(b"{") => {
+                unsupported("one JSON array", "write an object a line, as `jq -c '.[]'` does")
+            }
+            _ => Ok(Kind::Table(text)),
+        }
+    }
+}

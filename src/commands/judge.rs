@@ -1,0 +1,45 @@
+//! `evaluate` and `replay`.
+
+use std::path::Path;
+
+use nextact_evaluate::{EvaluateArgs, ReplayArgs};
+use nextact_schemas::Event;
+
+use crate::logs;
+use crate::settings::Settings;
+
+pub fn evaluate(settings: &Settings, log: &Path, args: &EvaluateArgs) -> anyhow::Result<()> {
+    let (name, events) = load(log, settings)?;
+    let report = nextact_evaluate::evaluate(
+        args,
+        &name,
+        events,
+        &settings.model,
+        &settings.models,
+        &settings.roles(),
+    )?;
+    Ok(report.deliver(&args.output)?)
+}
+
+pub fn replay(settings: &Settings, log: &Path, args: &ReplayArgs) -> anyhow::Result<()> {
+    let (name, events) = load(log, settings)?;
+    let report = nextact_evaluate::replay(
+        args,
+        &name,
+        events,
+        &settings.model,
+        &settings.models,
+        &settings.roles(),
+    )?;
+    Ok(report.deliver(&args.output)?)
+}
+
+fn load(path: &Path, settings: &Settings) -> anyhow::Result<(String, Vec<Event>)> {
+    let (log, mut events) = (logs::open(path, settings)?, Vec::new());
+    logs::read(&log, settings, &mut |event| events.push(event))?.require_each(&settings.target)?;
+    // Reports get passed around, so they name the file and not where it lies.
+    let name = Path::new(log.name())
+        .file_name()
+        .map_or(log.name().into(), |name| name.to_string_lossy().into_owned());
+    Ok((name, events))
+}

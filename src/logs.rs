@@ -1,0 +1,59 @@
+//! How every command reads a log: all of it, or an error that says what is wrong with it.
+
+use std::path::Path;
+
+use nextact_ingest::input::Field;
+use nextact_ingest::log::{Log, LogError, Report};
+use nextact_schemas::{ActionCounts, Event};
+
+use crate::settings::Settings;
+
+/// More than this means that the wrong column is being read.
+const MAX_ACTIONS: usize = 1_000;
+
+pub fn open(path: &Path, settings: &Settings) -> Result<Log, LogError> {
+    Log::open(path, &settings.input, &settings.roles(), settings.cutover, settings.clock().now())
+}
+
+/// Reads the log and counts its actions, whatever its rows are like.
+pub fn count(log: &Log, take: &mut dyn FnMut(Event)) -> Result<(ActionCounts, Report), LogError> {
+    let mut actions = ActionCounts::default();
+    let report = log.read(&mut |event| {
+        actions.add(&event.action);
+        take(event);
+        if actions.distinct() > MAX_ACTIONS {
+            Err(LogError::TooManyActions(log.name().into(), MAX_ACTIONS))
+        } else {
+            Ok(())
+        }
+    })?;
+    Ok((actions, report))
+}
+
+/// Fails on bad rows unless the settings allow them, and says what was left out.
+pub fn read(
+    log: &Log,
+    settings: &Settings,
+    take: &mut dyn FnMut(Event),
+) -> Result<ActionCounts, LogError> {
+    let (actions, report) = count(log, take)?;
+    match report.describe_bad_rows(10) {
+        Some(bad_rows) if settings.skip_bad_rows => eprintln!("Leaving out bad rows. {bad_rows}"),
+        Some(bad_rows) => return Err(LogError::BadRows(bad_rows)),
+        None => {}
+    }
+    if let Some(skipped) = report.describe_skipped() {
+        eprintln!("Skipped rows of {}: {skipped}.", log.name());
+    }
+    if report.events == 0 {
+        return Err(LogError::Empty(log.name().into()));
+    }
+    if !log.understood.fields.contains_key(&Field::Action) {
+        let target = &settings.roles().targets[0];
+        eprintln!(
+            "{} names no actions, so every row counts as {target}. If it does name them, give --action-field.",
+            log.name()
+        );
+    }
+    Ok(actions)
+}
