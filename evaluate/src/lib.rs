@@ -13,8 +13,8 @@ mod report;
 mod statistics;
 mod trend_watch;
 
-use nextact_models::{ModelName, ModelSettings};
-use nextact_schemas::{Event, Roles};
+use nextact_models::{ModelName, ModelSettings, Rules};
+use nextact_schemas::{Catalogue, Event, Roles};
 
 pub use crate::args::{EvaluateArgs, OutputArgs, ReplayArgs};
 pub use crate::error::Error;
@@ -43,10 +43,12 @@ pub fn replay(
     events: Vec<Event>,
     models: &[ModelName],
     settings: &ModelSettings,
-    roles: &Roles,
+    rules: &Rules,
+    catalogue: &Catalogue,
 ) -> Result<Report, Error> {
     let usual = [ModelName::default().as_str(), "recent", "trending", "popular"];
-    replay::run(args, Experiment::new(log_name, events, (models, &usual), settings, roles)?)
+    let experiment = Experiment::new(log_name, events, (models, &usual), settings, &rules.roles)?;
+    replay::run(args, experiment, rules, catalogue)
 }
 
 /// What every protocol starts from.

@@ -47,12 +47,9 @@ impl Family for Baseline {
                 list.extend(ranked, usize::MAX, &Reason::Popular);
             }
             Self::Recent => list.extend_recent(usize::MAX),
-            Self::Trending => {
-                // A score of 0 would mark the item as mere filling.
-                let score = |value: f64| (value as f32).max(f32::MIN_POSITIVE);
-                let ranked = query.request.trends.ranked().map(|(item, it)| (item, score(it)));
-                list.extend(ranked, usize::MAX, &Reason::Trending);
-            }
+            Self::Trending => list.extend_trending(),
         }
     }
+
+    fn rank_similar(&self, _: &Query, _: &mut Shortlist) {}
 }

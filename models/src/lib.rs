@@ -3,16 +3,20 @@
 //! Both are pure. The same input gives the same output, in any order of users and on any number
 //! of threads.
 
+mod actions;
 mod baselines;
 mod collaborative;
 mod graph;
 mod held_out;
 mod histories;
 mod ibcf;
+mod lists;
 mod model;
 mod neighbours;
+mod new_items;
 mod query;
 mod registry;
+mod rules;
 mod sequence;
 mod sessions;
 mod settings;
@@ -23,11 +27,14 @@ mod trends;
 mod vocabulary;
 mod wrmf;
 
+pub use actions::MOST_ACTIONS;
 pub use held_out::HeldOut;
 pub use histories::{Histories, HistoriesBuilder};
-pub use model::{FitError, Model, fit, recommend};
-pub use query::{Request, Rules};
+pub use lists::{OpenSession, open_sessions, recommend, similar, trending};
+pub use model::{FitError, Model, fit};
+pub use query::Request;
 pub use registry::{ModelName, UnknownModel};
+pub use rules::Rules;
 pub use sequence::Delays;
 pub use settings::{ModelSettings, SettingsError};
 pub use trends::{SHARED_LEADERS, Trends};

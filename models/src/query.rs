@@ -3,29 +3,20 @@
 use std::cmp::Ordering;
 
 use foldhash::HashMap;
-use nextact_schemas::{Action, History, ItemId, Reason, Role, Roles, Timestamp};
+use nextact_schemas::{Action, Catalogue, History, ItemId, Reason, Roles, Timestamp};
 
-use crate::Trends;
 use crate::histories::CodedStep;
 use crate::sessions::{Session, Sessions};
 use crate::sparse::{Entry, Judge};
 use crate::vocabulary::Vocabulary;
-
-/// What every list obeys, whichever model makes it.
-#[derive(Clone, Debug)]
-pub struct Rules {
-    /// An item on which the user took a target or a negative action is barred.
-    pub roles: Roles,
-    pub length: usize,
-    /// Whether trending items fill a short list.
-    pub fill: bool,
-}
+use crate::{Rules, Trends};
 
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
     pub history: History<'a>,
     pub trends: &'a Trends,
     pub rules: &'a Rules,
+    pub catalogue: &'a Catalogue,
     /// Further bars. Asked in rank order, and only until the list is full.
     pub excluded: &'a dyn Fn(&ItemId) -> bool,
     pub now: Timestamp,
@@ -62,11 +53,14 @@ impl<'a> Query<'a> {
                     (known.len() + new_ids.len() - 1) as u32
                 })
             });
-            let action = coding.actions.code(&step.action).unwrap_or(coding.actions.len() as u32);
+            let action = coding.actions.code_or_next(&step.action);
             (CodedStep { item, action, time: step.time }, coding.roles.of(&step.action))
         }));
 
-        let bars = |at: u32| request.rules.roles.of(&steps[at as usize].action) != Role::Other;
+        let bars = |at: u32| {
+            let step = &steps[at as usize];
+            request.rules.bars(&step.action, step.time, request.now)
+        };
         let barred = sessions.iter().filter(|it| it.steps.iter().any(|step| bars(step.position)));
         let barred = barred.map(Session::item).collect();
         Self { request, sessions, known, new_ids, new_codes, barred }
@@ -77,9 +71,19 @@ impl<'a> Query<'a> {
         known.get(item as usize).unwrap_or_else(|| self.new_ids[item as usize - known.len()])
     }
 
-    pub fn bars(&self, id: &ItemId) -> bool {
-        let code = self.known.code(id).or_else(|| self.new_codes.get(id).copied());
-        code.is_some_and(|item| !self.admits(item))
+    pub fn code(&self, id: &ItemId) -> Option<u32> {
+        self.known.code(id).or_else(|| self.new_codes.get(id).copied())
+    }
+
+    /// Whether neither the user's history nor the catalogue rules the item out.
+    pub fn allows(&self, id: &ItemId) -> bool {
+        self.code(id).is_none_or(|item| self.admits(item))
+            && self.request.catalogue.serves(id, self.request.now)
+    }
+
+    /// Whether no event on the item is known.
+    pub fn is_unseen(&self, id: &ItemId) -> bool {
+        self.code(id).is_none() && !self.request.trends.contains(id)
     }
 
     /// Each session's `value` where that is positive, in the order of the items' codes.

@@ -20,6 +20,16 @@ pub(crate) trait Family {
     fn fit(variant: Self::Variant, training: &Training) -> Self;
 
     fn rank(&self, query: &Query, list: &mut Shortlist);
+
+    /// Ranks only what resembles the one item in the query's history.
+    fn rank_similar(&self, query: &Query, list: &mut Shortlist) {
+        self.rank(query, list);
+    }
+
+    /// The probability of a target action on each of these items of the user's, if it can tell.
+    fn intents(&self, _: &Query, _items: &[u32]) -> Option<Vec<f32>> {
+        None
+    }
 }
 
 struct Recipe {
@@ -45,6 +55,18 @@ macro_rules! register {
             pub fn rank(&self, query: &Query, list: &mut Shortlist) {
                 match self {
                     $(Self::$tag(model) => model.rank(query, list),)*
+                }
+            }
+
+            pub fn rank_similar(&self, query: &Query, list: &mut Shortlist) {
+                match self {
+                    $(Self::$tag(model) => model.rank_similar(query, list),)*
+                }
+            }
+
+            pub fn intents(&self, query: &Query, items: &[u32]) -> Option<Vec<f32>> {
+                match self {
+                    $(Self::$tag(model) => model.intents(query, items),)*
                 }
             }
         }

@@ -1,7 +1,7 @@
 //! The final filter. A model can add to a list only through it, so no list holds a barred,
-//! excluded or repeated item.
+//! unserved, excluded or repeated item, or too many of one category.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use nextact_schemas::{ItemId, Reason, Recommendation};
 
 use crate::query::Query;
@@ -9,19 +9,28 @@ use crate::sparse::{Best, Entry};
 
 /// How much deeper to look when exclusions leave a list short.
 const DEEPER: usize = 16;
+/// How many of the catalogue's newest items may be tried as filling.
+const CATALOGUE_DEPTH: usize = 2_000;
 
 pub(crate) struct Shortlist<'a> {
     query: &'a Query<'a>,
     items: Vec<Recommendation>,
     /// Listed or excluded: each item is decided once.
     decided: HashSet<ItemId>,
+    /// How many listed items each category has. Kept only under a limit.
+    by_category: HashMap<&'a str, usize>,
 }
 
 impl<'a> Shortlist<'a> {
     pub fn new(query: &'a Query<'a>) -> Self {
         let expected = query.request.rules.length.min(1_024);
         let decided = HashSet::with_capacity_and_hasher(expected, Default::default());
-        Self { query, items: Vec::with_capacity(expected), decided }
+        Self {
+            query,
+            items: Vec::with_capacity(expected),
+            decided,
+            by_category: HashMap::default(),
+        }
     }
 
     fn room(&self) -> usize {
@@ -29,9 +38,28 @@ impl<'a> Shortlist<'a> {
     }
 
     fn accepts(&mut self, item: &ItemId) -> bool {
-        !self.query.bars(item)
+        self.query.allows(item)
             && self.decided.insert(item.clone())
             && !(self.query.request.excluded)(item)
+            && self.claim_categories(item)
+    }
+
+    /// Counts the item towards its categories, unless one of them is full.
+    fn claim_categories(&mut self, item: &ItemId) -> bool {
+        let Some(limit) = self.query.request.rules.per_category else { return true };
+        let categories = self.query.request.catalogue.categories(item);
+        let listed = |category: &String| self.by_category.get(category.as_str()).map_or(0, |n| *n);
+        let fits = categories.iter().all(|category| listed(category) < limit);
+        for category in categories.iter().filter(|_| fits) {
+            *self.by_category.entry(category).or_default() += 1;
+        }
+        fits
+    }
+
+    fn release_categories(&mut self, item: &ItemId) {
+        for category in self.query.request.catalogue.categories(item) {
+            self.by_category.entry(category).and_modify(|listed| *listed -= 1);
+        }
     }
 
     /// Appends up to `most` of `ranked`, which comes best first.
@@ -44,7 +72,7 @@ impl<'a> Shortlist<'a> {
         let most = most.min(self.room());
         let accepted: Vec<_> = ranked.filter(|(item, _)| self.accepts(item)).take(most).collect();
         for (item, score) in accepted {
-            self.items.push(Recommendation { item: item.clone(), score, reason: reason.clone() });
+            self.items.push(entry(item, score, reason.clone()));
         }
     }
 
@@ -70,7 +98,7 @@ impl<'a> Shortlist<'a> {
             depth = depth.saturating_mul(DEEPER);
         }
         for (&(item, score), reason) in chosen.iter().zip(explain(&chosen)) {
-            self.items.push(Recommendation { item: query.id(item).clone(), score, reason });
+            self.items.push(entry(query.id(item), score, reason));
         }
     }
 
@@ -86,7 +114,56 @@ impl<'a> Shortlist<'a> {
         self.extend(trending, usize::MAX, &Reason::Trending);
     }
 
+    pub fn extend_trending(&mut self) {
+        // A score of 0 would mark the item as mere filling.
+        let score = |value: f64| (value as f32).max(f32::MIN_POSITIVE);
+        let ranked = self.query.request.trends.ranked().map(|(item, it)| (item, score(it)));
+        self.extend(ranked, usize::MAX, &Reason::Trending);
+    }
+
+    /// Fills the list to its length, if the rules ask for that.
+    pub fn fill(&mut self) {
+        let request = self.query.request;
+        if !request.rules.fill {
+            return;
+        }
+        self.fill_from_trends();
+        if request.catalogue.is_complete {
+            let newest = request.catalogue.newest().take(CATALOGUE_DEPTH);
+            self.extend(newest.map(|item| (item, 0.0)), usize::MAX, &Reason::InCatalogue);
+        }
+    }
+
+    /// Gives up to `slots` of the last places to `offers`, which score 0.
+    pub fn end_with<'i>(
+        &mut self,
+        offers: impl Iterator<Item = (&'i ItemId, Reason)>,
+        slots: usize,
+    ) {
+        let length = self.query.request.rules.length;
+        let slots = slots.min(length);
+        let displaced = self.items.split_off(self.items.len().min(length - slots));
+        displaced.iter().for_each(|entry| self.release_categories(&entry.item));
+        let accepted = offers.filter(|(item, _)| self.accepts(item)).take(slots);
+        let last: Vec<_> = accepted.map(|(item, reason)| entry(item, 0.0, reason)).collect();
+        for entry in displaced {
+            if self.room() > last.len() && self.claim_categories(&entry.item) {
+                self.items.push(entry);
+            }
+        }
+        self.items.extend(last);
+    }
+
+    /// Best first. Equal scores keep their order.
+    pub fn sort(&mut self) {
+        self.items.sort_by(|a, b| b.score.total_cmp(&a.score));
+    }
+
     pub fn finish(self) -> Vec<Recommendation> {
         self.items
     }
+}
+
+fn entry(item: &ItemId, score: f32, reason: Reason) -> Recommendation {
+    Recommendation { item: item.clone(), score, reason, intent: None }
 }

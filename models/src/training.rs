@@ -3,14 +3,15 @@
 use std::borrow::Cow;
 use std::sync::{Mutex, OnceLock};
 
-use nextact_schemas::{Role, Roles, Timestamp};
+use nextact_schemas::{Action, Role, Roles, Timestamp};
 use rayon::prelude::*;
 
 use crate::graph::ItemGraph;
 use crate::histories::CodedStep;
 use crate::sessions::{Session, Sessions};
 use crate::sparse::Matrix;
-use crate::{Histories, ModelSettings};
+use crate::vocabulary::Vocabulary;
+use crate::{Histories, ModelSettings, actions};
 
 /// Users to a parallel task.
 const BATCH: usize = 512;
@@ -20,7 +21,10 @@ pub(crate) struct Training<'a> {
     pub roles: &'a Roles,
     pub histories: &'a Histories,
     pub now: Timestamp,
-    role_of_action: Vec<Role>,
+    /// The actions that the model tells apart.
+    pub actions: Vocabulary<Action>,
+    /// For each action of `histories`, its code in `actions` and its role.
+    readings: Vec<(u32, Role)>,
     graph: OnceLock<Cow<'a, ItemGraph>>,
     caps: Mutex<Vec<String>>,
 }
@@ -32,10 +36,11 @@ impl<'a> Training<'a> {
         histories: &'a Histories,
         now: Timestamp,
     ) -> Self {
-        let role_of_action =
-            histories.actions.ids().iter().map(|action| roles.of(action)).collect();
+        let actions = actions::distinguished(histories, roles);
+        let reading = |action| (actions.code_or_next(action), roles.of(action));
+        let readings = histories.actions.ids().iter().map(reading).collect();
         let (graph, caps) = Default::default();
-        Self { settings, roles, histories, now, role_of_action, graph, caps }
+        Self { settings, roles, histories, now, actions, readings, graph, caps }
     }
 
     /// Lends a graph of these histories, which spares building one.
@@ -71,12 +76,15 @@ impl<'a> Training<'a> {
     }
 
     fn role(&self, step: &CodedStep) -> Role {
-        self.role_of_action[step.action as usize]
+        self.readings[step.action as usize].1
     }
 
     fn regroup(&self, user: usize, sessions: &mut Sessions) {
         let steps = self.histories.steps(user).iter();
-        sessions.regroup(steps.map(|step| (*step, self.role(step))));
+        sessions.regroup(steps.map(|step| {
+            let (action, role) = self.readings[step.action as usize];
+            (CodedStep { action, ..*step }, role)
+        }));
     }
 
     pub fn for_each_session(&self, mut visit: impl FnMut(Session)) {

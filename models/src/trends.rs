@@ -1,6 +1,6 @@
 //! What is trending across all shards.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use nextact_schemas::tally::{Measure, Tally, comparable};
 use nextact_schemas::{ItemId, Timestamp};
 
@@ -11,6 +11,7 @@ pub const SHARED_LEADERS: usize = 1_000;
 pub struct Trends {
     /// Best first, equal values by id.
     ranked: Vec<(ItemId, f64)>,
+    seen: HashSet<ItemId>,
 }
 
 impl Trends {
@@ -19,14 +20,19 @@ impl Trends {
         for (item, values) in tallies.into_iter().flat_map(|tally| tally.values_at(now)) {
             *sums.entry(item).or_default() += values[Measure::Trending as usize];
         }
+        let seen = sums.keys().map(|item| (*item).clone()).collect();
         let sums = sums.into_iter().map(|(item, sum)| (item.clone(), comparable(sum)));
         let mut ranked: Vec<_> = sums.filter(|(_, sum)| *sum > 0.0).collect();
         ranked.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
-        Self { ranked }
+        Self { ranked, seen }
     }
 
     pub fn leaders(&self, n: usize) -> Vec<ItemId> {
         self.ranked().take(n).map(|(item, _)| item.clone()).collect()
+    }
+
+    pub(crate) fn contains(&self, item: &ItemId) -> bool {
+        self.seen.contains(item)
     }
 
     pub(crate) fn ranked(&self) -> impl Iterator<Item = (&ItemId, f64)> {

@@ -18,7 +18,7 @@ impl<Id> Default for Vocabulary<Id> {
 }
 
 impl<Id: Clone + Ord + Hash> Vocabulary<Id> {
-    fn of(ids: Vec<Id>) -> Self {
+    pub fn of(ids: Vec<Id>) -> Self {
         let codes = ids.iter().cloned().zip(0..).collect();
         Self { ids, codes }
     }
@@ -44,6 +44,11 @@ impl<Id: Clone + Ord + Hash> Vocabulary<Id> {
 
     pub fn code(&self, id: &Id) -> Option<u32> {
         self.codes.get(id).copied()
+    }
+
+    /// All unknown ids share the code after the last.
+    pub fn code_or_next(&self, id: &Id) -> u32 {
+        self.code(id).unwrap_or(self.ids.len() as u32)
     }
 
     pub fn ids(&self) -> &[Id] {

@@ -53,6 +53,7 @@ pub struct Catalogue {
     pub is_complete: bool,
     /// With the time from which each counts as new. `None` is a withdrawn item.
     items: HashMap<ItemId, Option<(Listing, Timestamp)>>,
+    newest: Newest,
     by_category: HashMap<String, Newest>,
     /// When items start or stop being served by the clock alone.
     turns: BTreeMap<Timestamp, usize>,
@@ -63,6 +64,9 @@ impl Catalogue {
     pub fn list(&mut self, listing: Listing, listed_at: Timestamp) {
         self.withdraw(listing.item.clone());
         let since = listing.published_at.unwrap_or(listed_at);
+        if listing.available {
+            self.newest.insert((Reverse(since), listing.item.clone()));
+        }
         for category in listing.categories.iter().filter(|_| listing.available) {
             self.by_category
                 .entry(category.clone())
@@ -75,6 +79,7 @@ impl Catalogue {
 
     pub fn withdraw(&mut self, item: ItemId) {
         let Some(Some((listing, since))) = self.items.insert(item, None) else { return };
+        self.newest.remove(&(Reverse(since), listing.item.clone()));
         for category in &listing.categories {
             if let Some(newest) = self.by_category.get_mut(category) {
                 newest.remove(&(Reverse(since), listing.item.clone()));
@@ -105,6 +110,11 @@ impl Catalogue {
 
     pub fn categories(&self, item: &ItemId) -> &[String] {
         self.get(item).map_or(&[], |listing| &listing.categories)
+    }
+
+    /// The items marked available, newest first, whether or not they are served just now.
+    pub fn newest(&self) -> impl Iterator<Item = &ItemId> {
+        self.newest.iter().map(|(_, item)| item)
     }
 
     /// A category's available items, newest first, leaving out those not yet published.

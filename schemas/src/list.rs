@@ -22,6 +22,10 @@ pub struct Recommendation {
     /// Comparable within one list only. Items that merely fill the list score 0.
     pub score: f32,
     pub reason: Reason,
+    /// For an item that the user has touched: the probability of a target action on it within the
+    /// model's horizon.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub intent: Option<f32>,
 }
 
 /// The main reason that an item is in a list.
@@ -38,4 +42,8 @@ pub enum Reason {
     Trending,
     /// Many people have taken the target action on it.
     Popular,
+    /// Nobody has acted on it yet, and the user has acted on other items of its `category`.
+    NewInCategory { category: String },
+    /// It is in the catalogue, and nothing better was left to fill the list.
+    InCatalogue,
 }

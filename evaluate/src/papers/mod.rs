@@ -7,7 +7,7 @@ mod tuning;
 use std::time::Instant;
 
 use nextact_models::{FitError, Model, Request, Rules, Trends, recommend};
-use nextact_schemas::{History, ItemId, Roles, Timestamp};
+use nextact_schemas::{Catalogue, History, ItemId, Roles, Timestamp};
 use rayon::prelude::*;
 
 pub(crate) use self::tuning::Axis;
@@ -68,11 +68,13 @@ impl Exam {
     ) -> Result<(), Error> {
         let model = record.fit(fit)?;
         let roles = Roles { targets: model.roles().targets.clone(), negatives: Vec::new() };
-        let rules = &Rules { roles, length: self.list_length, fill: false };
+        let rules = &Rules { length: self.list_length, fill: false, ..Rules::new(roles) };
+        let catalogue = &Catalogue::default();
         let started = Instant::now();
         let outcomes = self.truths.par_iter().map(|(user, truth)| {
             let history = History { steps: self.training.steps(*user), truncated: false };
-            let request = Request { history, trends, rules, excluded: &|_| false, now: self.now };
+            let request =
+                Request { history, trends, rules, catalogue, excluded: &|_| false, now: self.now };
             Outcome::new(*user, &recommend(Some(&model), &request), truth)
         });
         record.runs.push(outcomes.collect());

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashSet;
 use nextact_models::{Model, Request, Rules, Trends, fit, recommend};
-use nextact_schemas::{History, ItemId, Recommendation, Role, Timestamp};
+use nextact_schemas::{Catalogue, History, ItemId, Recommendation, Timestamp};
 use rayon::prelude::*;
 
 use self::cases::{Case, CaseFile};
@@ -21,6 +21,7 @@ use crate::report::Record;
 use crate::trend_watch::TrendWatch;
 use crate::{Error, Experiment, ReplayArgs, Report, progress};
 
+/// Figures count this many places, whatever the length of the lists.
 const LIST_LENGTH: usize = 10;
 /// Lists made in parallel. Their trends are in memory together.
 const BATCH: usize = 256;
@@ -65,15 +66,24 @@ struct Question<'a> {
 }
 
 impl Question<'_> {
-    fn answer(&self, log: &Log, model: &Model, rules: &Rules) -> Vec<Recommendation> {
+    fn answer(
+        &self,
+        log: &Log,
+        model: &Model,
+        rules: &Rules,
+        catalogue: &Catalogue,
+    ) -> Vec<Recommendation> {
         let Case { user, asked: now, .. } = self.cases[0];
         let steps = log.before(user, now);
         let history = History::latest(steps);
         let older = steps[..steps.len() - history.steps.len()].iter();
-        let barring = older.filter(|step| rules.roles.of(&step.action) != Role::Other);
+        let barring = older.filter(|step| rules.bars(&step.action, step.time, now));
         let barred: HashSet<&ItemId> = barring.map(|step| &step.item).collect();
         let excluded = &|item: &ItemId| barred.contains(item);
-        recommend(Some(model), &Request { history, trends: &self.trends, rules, excluded, now })
+        recommend(
+            Some(model),
+            &Request { history, trends: &self.trends, rules, catalogue, excluded, now },
+        )
     }
 }
 
@@ -88,6 +98,7 @@ struct Contender {
 struct Replay<'a> {
     log: &'a Log,
     rules: Rules,
+    catalogue: &'a Catalogue,
     file: Option<CaseFile<'a>>,
 }
 
@@ -99,7 +110,8 @@ impl Replay<'_> {
         questions: &[Question],
     ) -> Result<(), Error> {
         let (log, rules, started) = (self.log, &self.rules, Instant::now());
-        let lists: Vec<_> = questions.par_iter().map(|it| it.answer(log, model, rules)).collect();
+        let lists: Vec<_> =
+            questions.par_iter().map(|it| it.answer(log, model, rules, self.catalogue)).collect();
         contender.record.count_lists(lists.len(), started.elapsed());
         for (question, list) in questions.iter().zip(lists) {
             for case in question.cases {
@@ -115,7 +127,12 @@ impl Replay<'_> {
     }
 }
 
-pub(crate) fn run(args: &ReplayArgs, mut experiment: Experiment) -> Result<Report, Error> {
+pub(crate) fn run(
+    args: &ReplayArgs,
+    mut experiment: Experiment,
+    rules: &Rules,
+    catalogue: &Catalogue,
+) -> Result<Report, Error> {
     if args.validation {
         let cut = experiment.log.cut();
         experiment.log = experiment.log.filtered(|_, step| step.time < cut);
@@ -127,9 +144,9 @@ pub(crate) fn run(args: &ReplayArgs, mut experiment: Experiment) -> Result<Repor
     }
     let items = log.items();
     let schedule = Schedule::new(log, items, &cases, args.refits);
-    let rules = Rules { roles: (*roles).clone(), length: LIST_LENGTH, fill: !args.no_fill };
+    let rules = Rules { fill: rules.fill && !args.no_fill, ..rules.clone() };
     let file = args.cases.as_deref().map(CaseFile::create).transpose()?;
-    let mut replay = Replay { log, rules, file };
+    let mut replay = Replay { log, rules, catalogue, file };
 
     let contender = |name| Contender {
         record: Record::new(name),

@@ -13,7 +13,9 @@ use nextact_models::{
     recommend,
 };
 use nextact_schemas::tally::{Counted, TrendingSettings};
-use nextact_schemas::{Event, History, Recommendation, Role, Roles, Step, Timestamp, UserId};
+use nextact_schemas::{
+    Catalogue, Event, History, Recommendation, Role, Roles, Step, Timestamp, UserId,
+};
 
 use crate::support::{Setup, event, figure};
 
@@ -71,9 +73,13 @@ fn histories(users: &BTreeMap<UserId, Vec<Step>>) -> Histories {
 
 /// Every item with a positive score, apart from those that `barring` bars.
 fn scores(model: &Model, steps: &[Step], barring: Roles, now: Timestamp) -> Vec<Recommendation> {
-    let rules = &Rules { roles: barring, length: usize::MAX, fill: false };
+    let rules = &Rules { length: usize::MAX, fill: false, ..Rules::new(barring) };
+    let catalogue = &Catalogue::default();
     let (history, trends) = (History::latest(steps), &Trends::default());
-    recommend(Some(model), &Request { history, trends, rules, excluded: &|_| false, now })
+    recommend(
+        Some(model),
+        &Request { history, trends, rules, catalogue, excluded: &|_| false, now },
+    )
 }
 
 #[test]

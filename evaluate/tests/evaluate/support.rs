@@ -2,8 +2,8 @@
 
 use clap::{Args, Command, FromArgMatches};
 use nextact_evaluate::{Error, Report};
-use nextact_models::{ModelName, ModelSettings};
-use nextact_schemas::{Event, Roles, Timestamp};
+use nextact_models::{ModelName, ModelSettings, Rules};
+use nextact_schemas::{Catalogue, Event, Roles, Timestamp};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -80,7 +80,16 @@ impl Setup {
 
     pub fn try_replay(&self, models: &str, flags: &str) -> Result<Report, Error> {
         let Self { name, events, roles, settings } = self.clone();
-        nextact_evaluate::replay(&parse(flags), name, events, &names(models), &settings, &roles)
+        let (rules, catalogue) = (&Rules::new(roles), &Catalogue::default());
+        nextact_evaluate::replay(
+            &parse(flags),
+            name,
+            events,
+            &names(models),
+            &settings,
+            rules,
+            catalogue,
+        )
     }
 
     pub fn evaluate(&self, models: &str, flags: &str) -> Value {

@@ -4,7 +4,7 @@ use nextact_models::{
     Histories, HistoriesBuilder, Model, ModelSettings, Request, Rules, Trends, fit, recommend,
 };
 use nextact_schemas::tally::Tally;
-use nextact_schemas::{History, ItemId, Recommendation, Roles, Step, Timestamp, UserId};
+use nextact_schemas::{Catalogue, History, ItemId, Recommendation, Roles, Step, Timestamp, UserId};
 
 pub const NOW: Timestamp = Timestamp::from_seconds(100_000);
 
@@ -71,22 +71,33 @@ impl Log {
     pub fn asker(&self) -> Asker {
         let mut tally = Tally::new(roles(), Default::default());
         self.0.iter().flatten().for_each(|step| tally.add(step));
-        let rules = Rules { roles: roles(), length: 10, fill: false };
-        Asker { trends: Trends::merge([&tally], NOW), rules, excluded: Box::new(|_| false) }
+        let rules = Rules { fill: false, ..Rules::new(roles()) };
+        let catalogue = Catalogue::default();
+        Asker {
+            trends: Trends::merge([&tally], NOW),
+            rules,
+            catalogue,
+            excluded: Box::new(|_| false),
+        }
     }
 }
 
 pub struct Asker {
     pub trends: Trends,
     pub rules: Rules,
+    pub catalogue: Catalogue,
     pub excluded: Box<dyn Fn(&ItemId) -> bool>,
 }
 
 impl Asker {
     pub fn list(&self, model: Option<&Model>, steps: &[Step]) -> Vec<Recommendation> {
-        let Self { trends, rules, excluded } = self;
+        self.ask(steps, |request| recommend(model, request))
+    }
+
+    pub fn ask<T>(&self, steps: &[Step], answer: impl FnOnce(&Request) -> T) -> T {
+        let Self { trends, rules, catalogue, excluded } = self;
         let history = History::latest(steps);
-        recommend(model, &Request { history, trends, rules, excluded, now: NOW })
+        answer(&Request { history, trends, rules, catalogue, excluded, now: NOW })
     }
 }
 
