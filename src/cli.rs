@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand};
 use nextact_evaluate::{EvaluateArgs, ReplayArgs};
 
-use crate::commands::{export, models, tail};
+use crate::commands::{export, holdout, models, tail};
 use crate::local;
 use crate::settings::Flags;
 
@@ -38,6 +38,9 @@ pub enum Command {
     Replay {
         /// A file, a folder of parts, or - for standard input
         log: PathBuf,
+        /// Serve only what this feed lists
+        #[arg(long, value_name = "FILE")]
+        catalogue: Option<PathBuf>,
         #[command(flatten)]
         args: ReplayArgs,
     },
@@ -70,6 +73,15 @@ pub enum Command {
         /// A file, a folder of parts, or - for standard input
         log: PathBuf,
     },
+    /// Replace the catalogue with a feed. Items that it does not list are withdrawn
+    #[command(after_help = "Example: nextact catalogue items.csv --brokers kafka:9092")]
+    Catalogue {
+        /// CSV or JSON Lines, a row an item
+        file: PathBuf,
+    },
+    /// Compare users who get the model's lists with those who are held out
+    #[command(after_help = "Example: nextact holdout --target buy")]
+    Holdout(holdout::Args),
     /// Print lists as they are published
     #[command(after_help = "Example: nextact tail --user u42 --brokers kafka:9092")]
     Tail(tail::Args),

@@ -1,7 +1,7 @@
 //! Connects to Kafka and the store, and checks that they and the topics belong together.
 
 use anyhow::{Context, ensure};
-use nextact_bus::Bus;
+use nextact_bus::{Bus, TopicSpec};
 use nextact_ingest::Pipeline;
 use nextact_schemas::Stop;
 use nextact_store::{Identity, StateDir, Store, StoreError};
@@ -21,29 +21,31 @@ pub fn set_up(settings: &Settings, state: &StateDir, stop: &Stop) -> anyhow::Res
     let (bus, store, topics) = (bus(settings)?, store(settings)?, settings.topic_names());
     let stored = store.identity()?;
     let existing = bus.topics()?;
-    let sharded = [&topics.actions, &topics.recommendations, &topics.trends];
     // The setting counts only at the first start.
-    let fixed = stored
-        .as_ref()
-        .map(|identity| identity.shards)
-        .or(sharded.iter().find_map(|topic| existing.get(*topic).copied()));
+    let of_topics = topics.sharded(0).iter().find_map(|topic| existing.get(&topic.name).copied());
+    let wanted =
+        stored.as_ref().map(|identity| identity.shards).or(of_topics).unwrap_or(settings.shards);
     // Before anything is created on what may be the wrong cluster.
-    store.identity_on(bus.cluster_id(), fixed.unwrap_or(settings.shards))?;
-    bus.create_missing(&topics.all(fixed.unwrap_or(settings.shards)))?;
+    store.identity_on(bus.cluster_id(), wanted)?;
+    bus.create_missing(&topics.all(wanted), &topics)?;
 
     let existing = bus.topics()?;
-    let [shards, outputs, trends] = sharded.map(|topic| existing.get(topic).copied().unwrap_or(0));
+    let partitions_of = |topic: &String| existing.get(topic).copied().unwrap_or(0);
+    let shards = partitions_of(&topics.actions);
     let identity = store.identity_on(bus.cluster_id(), shards)?;
-    for (topic, partitions) in [(&topics.recommendations, outputs), (&topics.trends, trends)] {
+    for TopicSpec { name, .. } in topics.sharded(shards) {
+        let partitions = partitions_of(&name);
         ensure!(
             partitions == shards,
-            "{topic} has {partitions} partitions and needs {shards}, one for each shard; delete it, and the workers create and fill it again"
+            "{name} has {partitions} partitions and needs {shards}, one for each shard; delete it, and the workers create and fill it again"
         );
     }
+    bus.audit(&topics.all(shards))?;
     state.claim(&identity)?;
     if stored.is_none() {
         store.save_identity(&identity)?;
     }
+    store.note_holdout(settings.holdout, settings.clock().now())?;
     Ok(Pipeline { bus, topics, store, shards, clock: settings.clock(), stop: stop.clone() })
 }
 

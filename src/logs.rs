@@ -37,11 +37,7 @@ pub fn read(
     take: &mut dyn FnMut(Event),
 ) -> Result<ActionCounts, LogError> {
     let (actions, report) = count(log, take)?;
-    match report.describe_bad_rows(10) {
-        Some(bad_rows) if settings.skip_bad_rows => eprintln!("Leaving out bad rows. {bad_rows}"),
-        Some(bad_rows) => return Err(LogError::BadRows(bad_rows)),
-        None => {}
-    }
+    refuse_bad_rows(&report, settings)?;
     if let Some(skipped) = report.describe_skipped() {
         eprintln!("Skipped rows of {}: {skipped}.", log.name());
     }
@@ -56,4 +52,13 @@ pub fn read(
         );
     }
     Ok(actions)
+}
+
+pub fn refuse_bad_rows(report: &Report, settings: &Settings) -> Result<(), LogError> {
+    match report.describe_bad_rows(10) {
+        Some(bad_rows) if settings.skip_bad_rows => eprintln!("Leaving out bad rows. {bad_rows}"),
+        Some(bad_rows) => return Err(LogError::BadRows(bad_rows)),
+        None => {}
+    }
+    Ok(())
 }

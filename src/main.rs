@@ -7,6 +7,7 @@ mod local;
 mod logging;
 mod logs;
 mod process;
+mod reporter;
 mod roles;
 mod settings;
 mod supervisor;
@@ -46,7 +47,11 @@ fn run(Cli { command, flags }: Cli) -> anyhow::Result<()> {
     match command {
         Command::Local(args) => local::run(args, settings),
         Command::Check { log, json } => commands::check::run(&settings, &log, json),
-        Command::Replay { log, args } => commands::judge::replay(&settings, &log, &args),
+        Command::Replay { log, catalogue, args } => {
+            commands::judge::replay(&settings, &log, catalogue.as_deref(), &args)
+        }
+        Command::Catalogue { file } => commands::catalogue::run(&settings, &file),
+        Command::Holdout(args) => commands::holdout::run(&settings, &args),
         Command::Evaluate { log, args } => commands::judge::evaluate(&settings, &log, &args),
         Command::Run => commands::serve::worker(&settings, true),
         Command::Worker => commands::serve::worker(&settings, false),

@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use nextact_ingest::{Appender, Keeper, Pipeline, Router, Upkeep};
-use nextact_models::Rules;
+use nextact_ingest::{Appender, CatalogueReader, Keeper, Pipeline, Router, Upkeep};
 use nextact_schemas::Stop;
 use nextact_schemas::tally::Tally;
-use nextact_scorer::{Live, ModelWatcher, Scorer, Scoring, SweepSettings, TrendSharer};
+use nextact_scorer::{ItemLists, Live, ModelWatcher, Scorer, Serving, SweepSettings, TrendSharer};
 use nextact_store::{OwnedShards, StateDir, Store};
 use nextact_trainer::{Trainer, Training};
 use parking_lot::Mutex;
@@ -39,7 +38,14 @@ impl Worker {
         let keeper = Arc::new(Mutex::new(Keeper::new(&pipeline, owned.clone(), upkeep)));
         nextact_ingest::metrics::register();
         nextact_scorer::metrics::register();
-        Ok(Self { pipeline, owned, live: Arc::default(), state: Arc::new(state), keeper })
+        let serving = Serving {
+            rules: settings.rules(),
+            holdout: settings.holdout,
+            shards: pipeline.shards,
+            clock: pipeline.clock,
+        };
+        let live = Arc::new(Live::new(serving, owned.clone()));
+        Ok(Self { pipeline, owned, live, state: Arc::new(state), keeper })
     }
 
     pub fn start_ingest(
@@ -61,7 +67,7 @@ impl Worker {
         Ok(())
     }
 
-    pub fn start_keeper(&self, supervisor: &mut Supervisor) {
+    fn start_keeper(&self, supervisor: &mut Supervisor) {
         let keeper = self.keeper.clone();
         supervisor.spawn("keeper", move || {
             keeper.lock().run();
@@ -74,29 +80,51 @@ impl Worker {
         Ok(self.keeper.lock().snapshot_now()?)
     }
 
+    /// Other workers are told to ask for this one's users at `address`.
     pub fn start_scorer(
         &self,
         settings: &Settings,
+        address: String,
         wait_for_group: Option<String>,
         supervisor: &mut Supervisor,
     ) -> anyhow::Result<()> {
-        let Pipeline { bus, topics, store, shards, clock, stop } = self.pipeline.clone();
-        let (owned, live) = (&self.owned, &self.live);
-        let sharer =
-            TrendSharer::new(&bus, &topics, shards, owned.clone(), live.clone(), clock, &stop)?;
+        let Pipeline { bus, topics, store, stop, .. } = self.pipeline.clone();
+        let sharer = TrendSharer::new(&bus, &topics, self.live.clone(), address, &stop)?;
         supervisor.spawn("trend sharer", || Ok(sharer.run()?));
-        let scoring = Scoring {
-            rules: Rules { roles: settings.roles(), length: settings.list_length, fill: true },
-            sweep: SweepSettings { rate: settings.sweep_rate, every: settings.sweep_every },
-            shards,
-            clock,
-            wait_for_group,
-        };
-        let scorer = Scorer::new(&bus, &topics, owned.clone(), live.clone(), scoring, &stop)?;
+        let (catalogue, live) = (CatalogueReader::new(&bus, &topics)?, self.live.clone());
+        let stop_following = stop.clone();
+        supervisor.spawn("catalogue", move || follow_catalogue(catalogue, &live, &stop_following));
+        let sweep = SweepSettings { rate: settings.sweep_rate, every: settings.sweep_every };
+        let scorer = Scorer::new(&bus, &topics, self.live.clone(), sweep, wait_for_group, &stop)?;
         supervisor.spawn("scorer", || Ok(scorer.run()?));
-        let watcher = ModelWatcher::new(store, settings.roles(), live.clone());
+        let watcher = ModelWatcher::new(store, self.live.clone());
         supervisor.spawn_abandonable("model watcher", move || watcher.run(&stop));
         Ok(())
+    }
+
+    fn start_item_lists(
+        &self,
+        settings: &Settings,
+        supervisor: &mut Supervisor,
+    ) -> anyhow::Result<()> {
+        let Pipeline { bus, topics, stop, .. } = &self.pipeline;
+        let lists = ItemLists::new(bus, topics, self.live.clone(), settings.sweep_every, stop)?;
+        supervisor.spawn("item lists", || Ok(lists.run()?));
+        Ok(())
+    }
+
+    /// Everything that a worker does, at once.
+    pub fn start(
+        &self,
+        settings: &Settings,
+        address: String,
+        wait_for_group: Option<String>,
+        supervisor: &mut Supervisor,
+    ) -> anyhow::Result<()> {
+        self.start_ingest(settings, supervisor)?;
+        self.start_keeper(supervisor);
+        self.start_scorer(settings, address, wait_for_group, supervisor)?;
+        self.start_item_lists(settings, supervisor)
     }
 
     /// Says what the worker is still waiting for, if anything.
@@ -104,14 +132,30 @@ impl Worker {
         if !self.owned.is_complete() {
             return Err("joining the group, or catching up with its shards".into());
         }
+        if self.live.view().is_none() {
+            return Err("reading the model, the trends and the catalogue".into());
+        }
         match self.owned.all().iter().find(|sessions| !self.live.is_serving(sessions.shard())) {
-            Some(sessions) => Err(format!(
-                "shard {} is catching up with the output, trends or model",
-                sessions.shard()
-            )),
+            Some(sessions) => {
+                Err(format!("shard {} is catching up with its output", sessions.shard()))
+            }
             None => Ok(()),
         }
     }
+}
+
+fn follow_catalogue(mut reader: CatalogueReader, live: &Live, stop: &Stop) -> anyhow::Result<()> {
+    let mut had_caught_up = false;
+    while !stop.is_requested() {
+        let changes = reader.poll()?;
+        if !changes.is_empty() || had_caught_up != reader.has_caught_up() {
+            had_caught_up = reader.has_caught_up();
+            live.change_catalogue(had_caught_up, |catalogue| {
+                changes.into_iter().for_each(|change| change.apply(catalogue))
+            });
+        }
+    }
+    Ok(())
 }
 
 pub fn trainer(settings: &Settings, store: Store) -> anyhow::Result<Trainer> {

@@ -13,7 +13,7 @@ use rdkafka::error::RDKafkaErrorCode;
 use rdkafka::{Offset, TopicPartitionList};
 
 use crate::client::{Logging, Properties, REQUEST_TIMEOUT};
-use crate::{BusError, TopicSpec};
+use crate::{BusError, TopicSpec, Topics};
 
 const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
 
@@ -73,7 +73,7 @@ impl Bus {
     }
 
     /// Creates those of `wanted` that are missing, with the broker's replication factor.
-    pub fn create_missing(&self, wanted: &[TopicSpec]) -> Result<(), BusError> {
+    pub fn create_missing(&self, wanted: &[TopicSpec], of: &Topics) -> Result<(), BusError> {
         let missing = self.missing(wanted)?;
         if missing.is_empty() {
             return Ok(());
@@ -93,8 +93,11 @@ impl Bus {
             }
             if refusal.is_some() || started.elapsed() > CONNECT_PATIENCE {
                 let lines = missing.iter().map(|topic| format!("  {topic}"));
-                let lines: Vec<_> = lines.chain(refusal.map(|cause| cause.to_string())).collect();
-                return Err(BusError::CannotCreate(lines.join("\n")));
+                return Err(BusError::CannotCreate {
+                    cause: refusal.map_or("they did not appear".into(), |cause| cause.to_string()),
+                    topics: lines.collect::<Vec<_>>().join("\n"),
+                    rights: of.rights(),
+                });
             }
             std::thread::sleep(Duration::from_millis(100));
         }
@@ -143,12 +146,12 @@ impl Bus {
         Ok(outcome.elements().iter().try_for_each(|element| element.error())?)
     }
 
-    fn admin(&self) -> Result<AdminClient<Logging>, BusError> {
+    pub(crate) fn admin(&self) -> Result<AdminClient<Logging>, BusError> {
         Ok(self.properties.config(&[]).create_with_context(Logging::default())?)
     }
 }
 
-fn admin_options() -> AdminOptions {
+pub(crate) fn admin_options() -> AdminOptions {
     AdminOptions::new().request_timeout(Some(CONNECT_PATIENCE))
 }
 

@@ -2,7 +2,7 @@
 //!
 //! It speaks the real protocol, but keeps only 5 MiB of each partition and nothing after exit.
 
-#![allow(unsafe_code, reason = "the safe wrapper lacks two of the mock cluster's controls")]
+#![allow(unsafe_code, reason = "the safe wrapper lacks some of the mock cluster's controls")]
 
 use std::ffi::CString;
 
@@ -33,6 +33,19 @@ impl EmbeddedBroker {
     fn native_cluster(&self) -> *mut native::rd_kafka_mock_cluster_t {
         // SAFETY: `host` is a live client, and was configured with a mock cluster.
         unsafe { native::rd_kafka_handle_mock_cluster(self.host.client().native_ptr()) }
+    }
+
+    /// Tells clients to connect to another loopback port, where a relay may add TLS.
+    pub fn advertise(&self, port: u16) {
+        // SAFETY: the cluster is alive, and the host's name is copied.
+        unsafe {
+            native::rd_kafka_mock_broker_set_host_port(
+                self.native_cluster(),
+                1,
+                c"127.0.0.1".as_ptr(),
+                port.into(),
+            )
+        };
     }
 
     pub fn delete(&self, topic: &str) -> Result<(), BusError> {

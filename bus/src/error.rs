@@ -11,8 +11,14 @@ pub enum BusError {
     Protected(String),
     #[error("the setting kafka.{key} is not valid: {cause}")]
     Property { key: String, cause: String },
-    #[error("cannot create these topics; create them and start again:\n{0}")]
-    CannotCreate(String),
+    #[error(
+        "cannot create topics ({cause}). Create these and start again:\n{topics}\nnextact needs these ACLs:\n{rights}"
+    )]
+    CannotCreate { cause: String, topics: String, rights: String },
+    #[error(
+        "these topic settings would break nextact's guarantees; change them and start again:\n{0}"
+    )]
+    TopicSettings(String),
     #[error("topic {0} does not exist; check --name and --topics, or start a worker to create it")]
     NoTopic(String),
     #[error("Kafka refused a message for {topic}: {code}")]
@@ -31,9 +37,10 @@ impl From<KafkaError> for BusError {
     fn from(error: KafkaError) -> Self {
         match error {
             // The value may be a secret, and librdkafka's description may quote it.
-            KafkaError::ClientConfig(_, cause, key, value) => {
-                Self::Property { key, cause: cause.replace(&format!("\"{value}\""), "given") }
-            }
+            KafkaError::ClientConfig(_, cause, key, value) => Self::Property {
+                key,
+                cause: if value.len() > 3 { cause.replace(&value, "…") } else { cause },
+            },
             other => Self::Kafka(other.to_string()),
         }
     }

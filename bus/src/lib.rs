@@ -4,6 +4,7 @@
 //! partitions are ours, on a thread of its own, so a long restore never gets it evicted. A
 //! [`Reader`] reads from exact positions and refuses to skip anything.
 
+mod audit;
 mod client;
 mod cluster;
 mod commits;

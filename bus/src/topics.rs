@@ -4,12 +4,16 @@ use std::fmt;
 
 #[derive(Clone, Debug)]
 pub struct Topics {
+    name: String,
     /// The team's topics, then `events`.
     pub inputs: Vec<String>,
     /// The pipeline's own input, so that `send` never writes to a topic that others read.
     pub events: String,
     pub actions: String,
     pub recommendations: String,
+    pub similar: String,
+    pub trending: String,
+    pub items: String,
     pub trends: String,
     pub dead_letters: String,
     /// Shares out the input partitions.
@@ -34,7 +38,11 @@ impl Topics {
             events: named("events"),
             actions: named("actions"),
             recommendations: named("recommendations"),
+            similar: named("similar"),
+            trending: named("trending"),
+            items: named("items"),
             trends: named("trends"),
+            name: name.to_owned(),
             dead_letters: named("dead-letters"),
             router_group: named("router"),
             shard_group: named("shards"),
@@ -43,10 +51,11 @@ impl Topics {
     }
 
     /// The topics whose partition i belongs to shard i.
-    pub fn sharded(&self, shards: i32) -> [TopicSpec; 3] {
+    pub fn sharded(&self, shards: i32) -> [TopicSpec; 4] {
         [
             TopicSpec::new(&self.actions, shards, Keeping::Forever),
             TopicSpec::new(&self.recommendations, shards, Keeping::LastPerKey),
+            TopicSpec::new(&self.similar, shards, Keeping::LastPerKey),
             TopicSpec::new(&self.trends, shards, Keeping::LastOnly),
         ]
     }
@@ -54,7 +63,31 @@ impl Topics {
     pub fn all(&self, shards: i32) -> Vec<TopicSpec> {
         let inputs = self.inputs.iter().map(|name| TopicSpec::new(name, shards, Keeping::Default));
         let dead_letters = TopicSpec::new(&self.dead_letters, 1, Keeping::Default);
-        inputs.chain(self.sharded(shards)).chain([dead_letters]).collect()
+        let trending = TopicSpec::new(&self.trending, 1, Keeping::LastOnly);
+        inputs
+            .chain(self.sharded(shards))
+            .chain([self.catalogue(shards), trending, dead_letters])
+            .collect()
+    }
+
+    pub fn catalogue(&self, partitions: i32) -> TopicSpec {
+        TopicSpec::new(&self.items, partitions, Keeping::LastAndTombstones)
+    }
+
+    /// The ACLs that a worker needs, a line each.
+    pub fn rights(&self) -> String {
+        let own =
+            format!("  topics prefixed {}.: Read, Write, Describe, DescribeConfigs", self.name);
+        let read = self
+            .inputs
+            .iter()
+            .filter(|topic| **topic != self.events)
+            .map(|topic| format!("  topic {topic}: Read, Describe"));
+        let rest = [
+            format!("  topic {}: Delete, to trim it", self.actions),
+            format!("  groups prefixed {}.: Read, Describe", self.name),
+        ];
+        [own].into_iter().chain(read).chain(rest).collect::<Vec<_>>().join("\n")
     }
 }
 
@@ -85,6 +118,8 @@ pub enum Keeping {
     /// Until nextact trims it.
     Forever,
     LastPerKey,
+    /// A tombstone must stay too, or a withdrawn item would come back as merely unlisted.
+    LastAndTombstones,
     /// One key, rewritten often.
     LastOnly,
 }
@@ -98,6 +133,9 @@ impl Keeping {
             }
             // Only closed segments are compacted, so a daily roll bounds how long an old list stays.
             Self::LastPerKey => &[("cleanup.policy", "compact"), ("segment.ms", "86400000")],
+            Self::LastAndTombstones => {
+                &[("cleanup.policy", "compact"), ("delete.retention.ms", "3153600000000")]
+            }
             Self::LastOnly => &[("cleanup.policy", "compact"), ("segment.ms", "600000")],
         }
     }

@@ -5,20 +5,24 @@
 //! their snapshots and clears away what is no longer needed.
 
 mod appender;
+mod catalogue;
 mod error;
 mod forget;
 pub mod input;
 mod keeper;
+mod listing;
 pub mod log;
 mod loss;
 pub mod metrics;
 mod pipeline;
+mod positions;
 mod round;
 mod router;
 mod send;
 mod sources;
 
 pub use appender::Appender;
+pub use catalogue::{CatalogueReader, replace_catalogue};
 pub use error::IngestError;
 pub use forget::forget;
 pub use keeper::{Keeper, Upkeep};

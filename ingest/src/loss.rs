@@ -6,7 +6,7 @@ use nextact_bus::{BusError, Commits, Gap, GapKind, Reader, Start, Urgency};
 use nextact_schemas::{Partition, Position, Shard};
 use nextact_store::{Identity, StoreError};
 
-use crate::router::starts;
+use crate::positions::starts;
 use crate::{IngestError, Pipeline};
 
 /// Finds every gap that would stop a worker and moves the start past it. Returns the gaps.

@@ -2,13 +2,17 @@ use std::sync::LazyLock;
 
 use prometheus::{Gauge, IntCounter, IntCounterVec, IntGauge};
 
+use crate::input::{Rejection, Skip};
+
 pub(crate) struct Metrics {
     pub messages: IntCounter,
     pub skipped: IntCounterVec,
     pub dead_letters: IntCounterVec,
+    pub bad_listings: IntCounter,
     pub stored: IntCounter,
     pub dropped: IntCounter,
     pub shards: IntGauge,
+    pub lag: IntGauge,
     pub snapshots: IntCounter,
     pub snapshot_bytes: IntCounter,
     pub snapshot_failures: IntCounter,
@@ -20,7 +24,8 @@ pub(crate) static METRICS: LazyLock<Metrics> =
 
 /// Makes the metrics appear before their first change.
 pub fn register() {
-    LazyLock::force(&METRICS);
+    Rejection::KINDS.iter().for_each(|kind| drop(METRICS.dead_letters.with_label_values(&[kind])));
+    Skip::LABELS.iter().for_each(|label| drop(METRICS.skipped.with_label_values(&[label])));
 }
 
 fn new() -> prometheus::Result<Metrics> {
@@ -42,6 +47,10 @@ fn new() -> prometheus::Result<Metrics> {
             "Messages sent to the dead letters",
             &["cause"]
         )?,
+        bad_listings: register_int_counter!(
+            "nextact_bad_listings_total",
+            "Messages of the catalogue that could not be read"
+        )?,
         stored: register_int_counter!(
             "nextact_events_stored_total",
             "Events appended to sessions"
@@ -51,6 +60,10 @@ fn new() -> prometheus::Result<Metrics> {
             "Redelivered events, repeats of an id and events of forgotten users"
         )?,
         shards: register_int_gauge!("nextact_shards_owned", "Shards that this worker owns")?,
+        lag: register_int_gauge!(
+            "nextact_lag_messages",
+            "Messages of this worker's input partitions that it has not yet routed"
+        )?,
         snapshots: register_int_counter!("nextact_snapshots_total", "Snapshots uploaded")?,
         snapshot_bytes: register_int_counter!(
             "nextact_snapshot_bytes_total",

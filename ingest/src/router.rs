@@ -3,20 +3,14 @@
 //! An offset is committed only after everything before it has been acknowledged, so a crash can
 //! repeat events but not lose them. The shards drop the repeats.
 
-use std::collections::BTreeMap;
 use std::sync::mpsc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use nextact_bus::{BusError, Commits, Gap, Membership, Publisher, Reader, Start, Urgency};
-use nextact_schemas::{Partition, Position};
-use nextact_store::Store;
 
+use crate::positions::{Positions, back_up, starts};
 use crate::round::Round;
 use crate::{Decoding, IngestError, Pipeline, Sources};
-
-const BACK_UP_EVERY: Duration = Duration::from_secs(5);
-
-type Positions = Vec<(Partition, Position)>;
 
 pub struct Router {
     pipeline: Pipeline,
@@ -41,10 +35,10 @@ impl Router {
     }
 
     pub fn run(mut self) -> Result<(), IngestError> {
-        let store = self.pipeline.store.clone();
+        let pipeline = self.pipeline.clone();
         std::thread::scope(|scope| {
             let (backups, to_back_up) = mpsc::channel();
-            scope.spawn(|| back_up(&store, to_back_up));
+            scope.spawn(|| back_up(&pipeline, to_back_up));
             match self.route_until_stopped(&backups) {
                 // The unacknowledged round is not committed, so it will be read again.
                 Err(IngestError::Bus(BusError::Stopped)) => Ok(()),
@@ -131,47 +125,5 @@ impl Router {
         // `accept-loss` must find the same gap.
         store.advance(&gap.partition, gap.position)?;
         Err(IngestError::Loss(gap))
-    }
-}
-
-/// The later of each partition's commit and its backup. With neither, this is the first start.
-pub(crate) fn starts(
-    store: &Store,
-    commits: &Commits,
-    partitions: &[Partition],
-) -> Result<Vec<Option<Position>>, IngestError> {
-    let committed = partitions.iter().zip(commits.get(partitions)?);
-    committed.map(|(partition, commit)| Ok(commit.max(store.position(partition)?))).collect()
-}
-
-/// Copies positions to the store, where they outlive the group's commits: those expire, and are
-/// deleted with their topic.
-fn back_up(store: &Store, updates: mpsc::Receiver<Positions>) {
-    let mut saved: BTreeMap<Partition, Position> = BTreeMap::new();
-    let (mut latest, mut last_pass, mut is_open) = (Positions::new(), Instant::now(), true);
-    while is_open {
-        match updates.recv() {
-            Ok(positions) => latest = updates.try_iter().last().unwrap_or(positions),
-            Err(_) => is_open = false,
-        }
-        let is_due = !is_open || last_pass.elapsed() > BACK_UP_EVERY;
-        for (partition, position) in &latest {
-            let known = saved.get(partition);
-            // The first landmark cannot wait: without one a recreated topic looks like the old one.
-            if known == Some(position)
-                || !(is_due || known.is_none_or(|known| known.landmark.is_none()))
-            {
-                continue;
-            }
-            if let Err(error) = store.advance(partition, *position) {
-                tracing::warn!("cannot back up the position in {partition}: {error}");
-                std::thread::sleep(Duration::from_secs(1));
-                break;
-            }
-            saved.insert(partition.clone(), *position);
-        }
-        if is_due {
-            last_pass = Instant::now();
-        }
     }
 }

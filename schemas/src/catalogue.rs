@@ -13,14 +13,21 @@ use crate::{ItemId, Timestamp};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Listing {
     pub item: ItemId,
+    #[serde(default = "is_available_by_default")]
     pub available: bool,
     pub title: Option<String>,
+    #[serde(default)]
     pub categories: Vec<String>,
+    #[serde(default)]
     pub attributes: BTreeMap<String, String>,
     /// The item is not served before this.
     pub published_at: Option<Timestamp>,
     /// The item is not served from this on.
     pub expires_at: Option<Timestamp>,
+}
+
+fn is_available_by_default() -> bool {
+    true
 }
 
 impl Listing {

@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Action, Event, ItemId, Timestamp};
 
 /// An event within one user's history.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Step {
     pub item: ItemId,
     pub action: Action,

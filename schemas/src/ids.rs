@@ -59,9 +59,13 @@ text_id!(
 pub struct Shard(pub i32);
 
 impl Shard {
-    /// The partition that Kafka's Java client picks for this user as a key.
     pub fn of(user: &UserId, shards: i32) -> Self {
-        Self((murmur2::murmur2(user.as_bytes(), murmur2::KAFKA_SEED) & 0x7fff_ffff) as i32 % shards)
+        Self::of_key(user.as_bytes(), shards)
+    }
+
+    /// The partition that Kafka's Java client picks for a key.
+    pub fn of_key(key: &[u8], shards: i32) -> Self {
+        Self((murmur2::murmur2(key, murmur2::KAFKA_SEED) & 0x7fff_ffff) as i32 % shards)
     }
 
     pub fn all(shards: i32) -> impl Iterator<Item = Self> {

@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ItemId, Timestamp, UserId};
+use crate::{ItemId, Timestamp, UserId, Variant};
 
 /// A user's whole list. Of several for one user, the highest `version` is current.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -11,6 +11,18 @@ pub struct List {
     /// *Now*, in the events' time, when the list was made.
     pub as_of: Timestamp,
     /// `NAME@VERSION` of a trained model, or `recent+trending` before there is one.
+    pub model: String,
+    pub variant: Variant,
+    /// Best first.
+    pub items: Vec<Recommendation>,
+}
+
+/// A list that belongs to no user: the items like `item`, or what is trending.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ItemList {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub item: Option<ItemId>,
+    pub as_of: Timestamp,
     pub model: String,
     /// Best first.
     pub items: Vec<Recommendation>,

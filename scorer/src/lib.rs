@@ -4,6 +4,7 @@
 //! so that the [`Scorer`] swaps models and trends without pausing.
 
 mod error;
+mod item_lists;
 mod live;
 pub mod metrics;
 mod model_watcher;
@@ -12,10 +13,13 @@ mod refresh;
 mod scorer;
 mod sweep;
 mod trend_sharer;
+mod view;
 
 pub use error::ScorerError;
-pub use live::Live;
+pub use item_lists::ItemLists;
+pub use live::{Home, Live, Serving};
 pub use model_watcher::ModelWatcher;
-pub use scorer::{Scorer, Scoring};
+pub use scorer::Scorer;
 pub use sweep::SweepSettings;
 pub use trend_sharer::TrendSharer;
+pub use view::{Narrowing, UserList, View};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use nextact_models::Model;
-use nextact_schemas::{Roles, Stop};
+use nextact_schemas::Stop;
 use nextact_store::{Store, StoreError};
 
 use crate::Live;
@@ -14,14 +14,13 @@ use crate::metrics::METRICS;
 
 pub struct ModelWatcher {
     store: Store,
-    roles: Roles,
     live: Arc<Live>,
     unusable: BTreeSet<String>,
 }
 
 impl ModelWatcher {
-    pub fn new(store: Store, roles: Roles, live: Arc<Live>) -> Self {
-        Self { store, roles, live, unusable: BTreeSet::new() }
+    pub fn new(store: Store, live: Arc<Live>) -> Self {
+        Self { store, live, unusable: BTreeSet::new() }
     }
 
     pub fn run(mut self, stop: &Stop) {
@@ -52,7 +51,9 @@ impl ModelWatcher {
                 .model_card(&version)
                 .and_then(|card| Ok((card, self.store.model::<Model>(&version)?)));
             let cause = match loaded {
-                Ok((card, model)) if model.roles().targets == self.roles.targets => {
+                Ok((card, model))
+                    if model.roles().targets == self.live.serving.rules.roles.targets =>
+                {
                     tracing::info!("model {} is live", card.label());
                     METRICS.model_swaps.inc();
                     METRICS.model_fitted.set(card.fitted_at.seconds());

@@ -6,8 +6,8 @@
 use std::time::{Duration, Instant};
 
 use nextact_bus::{Message, Start};
-use nextact_schemas::{Timestamp, UserId, WallClock};
-use nextact_store::{OutputCursor, Sessions, StoreError};
+use nextact_schemas::{Position, Shard, Timestamp, UserId, WallClock};
+use nextact_store::{Fingerprint, OutputCursor, Sessions, StoreError};
 use serde::Deserialize;
 
 use crate::metrics::METRICS;
@@ -19,31 +19,70 @@ const VERSION_LIMIT: u64 = 1 << 53;
 
 pub struct Output {
     owner: String,
+    last_version: u64,
     cursor: OutputCursor,
-    saved: (OutputCursor, Instant),
+    saved: (Position, Instant),
     /// The highest version of ours seen so far.
-    followed: u64,
+    own_followed: u64,
     overwritten: Vec<UserId>,
+    is_confirmed: bool,
 }
 
 impl Output {
     /// Also returns where to follow the partition from.
     pub fn resume(sessions: &Sessions) -> Result<(Self, Start), StoreError> {
         let stored = sessions.output_cursor()?;
-        let mut cursor = stored.unwrap_or_default();
-        let saved = (cursor, Instant::now());
-        // Starting from the clock puts a new owner above what a stale one has yet to publish, and
-        // above what consumers remember of an output topic that is gone.
-        cursor.highest_version =
-            cursor.highest_version.max(WallClock::System.now().micros() as u64);
-        let owner = format!("{:08x}", fastrand::u32(..));
-        let start = stored.map_or(Start::Earliest, |stored| Start::At(stored.position));
-        Ok((Self { owner, cursor, saved, followed: 0, overwritten: Vec::new() }, start))
+        let cursor = stored.unwrap_or_default();
+        let output = Self {
+            owner: format!("{:08x}", fastrand::u32(..)),
+            // Starting from the clock puts a new owner above what a stale one has yet to publish,
+            // and above what consumers remember of an output topic that is gone.
+            last_version: cursor
+                .followed
+                .max(cursor.published)
+                .max(WallClock::System.now().micros() as u64),
+            cursor,
+            saved: (cursor.position, Instant::now()),
+            own_followed: 0,
+            overwritten: Vec::new(),
+            is_confirmed: false,
+        };
+        Ok((output, stored.map_or(Start::Earliest, |stored| Start::At(stored.position))))
+    }
+
+    /// Call it once the partition is read to its end: what was published must have been there.
+    pub fn confirm(&mut self, sessions: &Sessions) -> Result<(), StoreError> {
+        let was_confirmed = std::mem::replace(&mut self.is_confirmed, true);
+        if !was_confirmed && self.cursor.followed < self.cursor.published {
+            self.distrust(sessions)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// For when the topic no longer holds what was published, so that all is published again.
+    pub fn distrust(&mut self, sessions: &Sessions) -> Result<(), StoreError> {
+        self.cursor = OutputCursor::default();
+        sessions.forget_published()
     }
 
     pub fn next_version(&mut self) -> u64 {
-        self.cursor.highest_version += 1;
-        self.cursor.highest_version
+        self.last_version += 1;
+        self.last_version
+    }
+
+    /// Records lists that Kafka has acknowledged, with their versions. `None` is a tombstone.
+    pub fn acknowledged(
+        &mut self,
+        sessions: &Sessions,
+        lists: &[(&UserId, u64, Option<Fingerprint>)],
+    ) -> Result<(), StoreError> {
+        self.cursor.published =
+            lists.iter().map(|(_, version, _)| *version).fold(self.cursor.published, u64::max);
+        sessions.set_published(
+            lists.iter().map(|(user, _, fingerprint)| (*user, *fingerprint)),
+            self.cursor,
+        )
     }
 
     pub fn headers(&self, version: u64) -> Vec<(&'static str, String)> {
@@ -53,10 +92,11 @@ impl Output {
     pub fn follow(&mut self, message: &Message) {
         self.cursor.position = message.position;
         let version = version_of(message).filter(|version| *version < VERSION_LIMIT).unwrap_or(0);
-        self.cursor.highest_version = self.cursor.highest_version.max(version);
+        self.cursor.followed = self.cursor.followed.max(version);
+        self.last_version = self.last_version.max(version);
         // One of ours that timed out may still land, after a newer one.
-        if message.header(OWNER_HEADER) == Some(&self.owner) && version > self.followed {
-            self.followed = version;
+        if message.header(OWNER_HEADER) == Some(&self.owner) && version > self.own_followed {
+            self.own_followed = version;
         } else if let Some(user) = message.key().and_then(|key| str::from_utf8(key).ok()) {
             self.overwritten.push(user.into());
         }
@@ -70,18 +110,17 @@ impl Output {
         wall: Timestamp,
     ) -> Result<(), StoreError> {
         // A message in the wrong partition is not this shard's to correct.
-        self.overwritten
-            .retain(|user| nextact_schemas::Shard::of(user, shards) == sessions.shard());
+        self.overwritten.retain(|user| Shard::of(user, shards) == sessions.shard());
         let (saved, at) = self.saved;
         if self.overwritten.is_empty()
-            && (saved.position == self.cursor.position || at.elapsed() < Duration::from_millis(200))
+            && (saved == self.cursor.position || at.elapsed() < Duration::from_millis(200))
         {
             return Ok(());
         }
         sessions.follow_output(self.cursor, &self.overwritten, wall)?;
         METRICS.overwritten.inc_by(self.overwritten.len() as u64);
         self.overwritten.clear();
-        self.saved = (self.cursor, Instant::now());
+        self.saved = (self.cursor.position, Instant::now());
         Ok(())
     }
 }

@@ -8,14 +8,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use nextact_bus::{Bus, BusError, Publisher, Reader, Record, Start, Topics, Urgency};
-use nextact_models::Rules;
-use nextact_schemas::{Partition, Shard, Stop, UserId, WallClock};
-use nextact_store::{Marks, OwnedShards, Sessions};
+use nextact_schemas::{Partition, Shard, Stop, UserId};
+use nextact_store::{Marks, Sessions};
 use rayon::prelude::*;
 
 use crate::metrics::METRICS;
 use crate::output::Output;
-use crate::refresh::{Occasion, Refreshed, Refresher};
+use crate::refresh::{Occasion, Refreshed, refresh};
 use crate::sweep::{Allowance, Inputs, Sweep};
 use crate::{Live, ScorerError, SweepSettings};
 
@@ -24,19 +23,9 @@ const ROUND_USERS: usize = 512;
 const COALESCED_USERS: usize = 50_000;
 const FOLLOWED_AT_ONCE: usize = 20_000;
 
-pub struct Scoring {
-    pub rules: Rules,
-    pub sweep: SweepSettings,
-    pub shards: i32,
-    pub clock: WallClock,
-    /// On the embedded broker, a group that must not miss any list.
-    pub wait_for_group: Option<String>,
-}
-
 pub struct Scorer {
-    scoring: Scoring,
+    sweep_every: Duration,
     topic: String,
-    owned: Arc<OwnedShards>,
     live: Arc<Live>,
     stop: Stop,
     follower: Reader,
@@ -62,27 +51,27 @@ struct Due {
 }
 
 impl Scorer {
+    /// On the embedded broker, `wait_for_group` names a group that must not miss any list.
     pub fn new(
         bus: &Bus,
         topics: &Topics,
-        owned: Arc<OwnedShards>,
         live: Arc<Live>,
-        scoring: Scoring,
+        sweep: SweepSettings,
+        wait_for_group: Option<String>,
         stop: &Stop,
     ) -> Result<Self, ScorerError> {
         let mut publisher = Publisher::new(bus, stop)?;
-        if let Some(group) = &scoring.wait_for_group {
+        if let Some(group) = &wait_for_group {
             publisher = publisher.paced(&topics.recommendations, group)?;
         }
         Ok(Self {
             topic: topics.recommendations.clone(),
             follower: Reader::new(bus, &topics.reader_group, Urgency::Relaxed)?,
-            allowance: Allowance::new(scoring.sweep.rate),
+            allowance: Allowance::new(sweep.rate),
             stop: stop.clone(),
             shards: BTreeMap::new(),
             rounds: 0,
-            scoring,
-            owned,
+            sweep_every: sweep.every,
             live,
             publisher,
         })
@@ -90,7 +79,7 @@ impl Scorer {
 
     pub fn run(mut self) -> Result<(), ScorerError> {
         let outcome = ScorerError::unless_stopped(self.score_until_stopped());
-        self.live.serving.write().clear();
+        self.live.served.write().clear();
         outcome
     }
 
@@ -99,7 +88,7 @@ impl Scorer {
             self.follow_ownership()?;
             let is_behind = self.follow_output()?;
             if !self.refresh_round()? && !is_behind {
-                self.owned.wait_for_write(self.allowance.rest());
+                self.live.owned.wait_for_write(self.allowance.rest());
             }
         }
         Ok(())
@@ -107,11 +96,11 @@ impl Scorer {
 
     fn follow_ownership(&mut self) -> Result<(), ScorerError> {
         for (shard, _) in
-            self.shards.extract_if(.., |_, served| !self.owned.holds(&served.sessions))
+            self.shards.extract_if(.., |_, served| !self.live.owned.holds(&served.sessions))
         {
             self.follower.unassign(&Partition::new(&self.topic, shard.0))?;
         }
-        for sessions in self.owned.all() {
+        for sessions in self.live.owned.all() {
             let shard = sessions.shard();
             if !self.shards.contains_key(&shard) {
                 let (output, start) = Output::resume(&sessions)?;
@@ -136,13 +125,17 @@ impl Scorer {
             Ok(followed < FOLLOWED_AT_ONCE)
         });
         for served in self.shards.values_mut() {
-            served.output.save(&served.sessions, self.scoring.shards, self.scoring.clock.now())?;
+            served.output.save(
+                &served.sessions,
+                self.live.serving.shards,
+                self.live.serving.clock.now(),
+            )?;
         }
         match polled {
             Err(BusError::Gap(gap)) => {
                 tracing::info!("republishing the shard's lists, because {gap}");
                 if let Some(served) = self.shards.get_mut(&Shard(gap.partition.index)) {
-                    served.sessions.forget_published()?;
+                    served.output.distrust(&served.sessions)?;
                     served.sweep = Sweep::default();
                 }
                 self.follower.assign(gap.partition, Start::Earliest)?;
@@ -154,32 +147,33 @@ impl Scorer {
 
     /// Returns whether marked users are waiting.
     fn refresh_round(&mut self) -> Result<bool, ScorerError> {
-        let (model, outlook) = (self.live.model.read().clone(), self.live.outlook.read().clone());
-        let (Some(model), Some(outlook)) = (model, outlook) else { return Ok(false) };
-        // A new owner publishes only after reaching the ends that it saw at assignment.
-        let is_ready = |(shard, served): &(&Shard, &Served)| {
-            served.sessions.has_caught_up()
-                && outlook.local.contains(shard)
-                && self.follower.has_caught_up(&Partition::new(&self.topic, shard.0))
-        };
-        let mut ready: Vec<Shard> =
-            self.shards.iter().filter(is_ready).map(|(shard, _)| *shard).collect();
-        *self.live.serving.write() = ready.iter().copied().collect();
+        let live = self.live.clone();
+        let Some(view) = live.view() else { return Ok(false) };
+        let mut ready = Vec::new();
+        for (shard, served) in &mut self.shards {
+            // A new owner publishes only after reaching the ends that it saw at assignment.
+            let has_caught_up = served.sessions.has_caught_up()
+                && self.follower.has_caught_up(&Partition::new(&self.topic, shard.0));
+            if has_caught_up && view.outlook.local.contains(shard) {
+                served.output.confirm(&served.sessions)?;
+                ready.push(*shard);
+            }
+        }
+        *live.served.write() = ready.iter().copied().collect();
         // Each shard goes first in turn.
         self.rounds += 1;
         let first = self.rounds % ready.len().max(1);
         ready.rotate_left(first);
 
-        let due = self.gather(&ready, Inputs { model: &model.label, trends: outlook.revision })?;
-        let now = outlook.clock.now(self.scoring.clock.now());
-        let refresher =
-            Refresher { model: &model, outlook: &outlook, rules: &self.scoring.rules, now };
+        let due = self
+            .gather(&ready, Inputs { edition: &view.edition(), trends: view.outlook.revision })?;
         let shards = &self.shards;
         let refresh = |due: &Due| {
-            refresher.refresh(&shards[&due.shard].sessions, &due.user, due.version, due.occasion)
+            refresh(&view, &shards[&due.shard].sessions, &due.user, due.version, due.occasion)
         };
         let refreshed: Vec<_> =
             due.par_iter().with_min_len(16).map(refresh).collect::<Result<_, _>>()?;
+        drop(view);
         self.publish(&due, &refreshed)?;
 
         for served in self.shards.values_mut() {
@@ -187,7 +181,7 @@ impl Scorer {
                 served.sessions.clear(&marks)?;
                 METRICS
                     .refresh_seconds
-                    .observe(self.scoring.clock.now().seconds_since(marks.since));
+                    .observe(self.live.serving.clock.now().seconds_since(marks.since));
             }
         }
         Ok(due.iter().any(|due| due.occasion == Occasion::Marked))
@@ -206,7 +200,7 @@ impl Scorer {
                         let users = served.sweep.next_users(
                             &served.sessions,
                             inputs,
-                            self.scoring.sweep.every,
+                            self.sweep_every,
                             limit,
                         )?;
                         self.allowance.spend(users.len());
@@ -250,11 +244,12 @@ impl Scorer {
                 payload,
                 headers,
             });
-            published.entry(due.shard).or_default().push((&due.user, fingerprint));
+            published.entry(due.shard).or_default().push((&due.user, due.version, fingerprint));
         }
         self.publisher.deliver(&records)?;
         for (shard, lists) in published {
-            self.shards[&shard].sessions.set_published(lists.into_iter())?;
+            let served = self.shards.get_mut(&shard).expect("only served shards are due");
+            served.output.acknowledged(&served.sessions, &lists)?;
         }
         METRICS.published.inc_by(records.len() as u64);
         METRICS.unchanged.inc_by((due.len() - records.len()) as u64);

@@ -1,10 +1,12 @@
-//! Passes over a shard's users, for changes that are no user's doing: a new owner, model or trend,
+//! Passes over a shard's users, for changes that are no user's doing: a new owner, model, catalogue or trend,
 //! or the passing of time.
 
 use std::time::{Duration, Instant};
 
 use nextact_schemas::UserId;
 use nextact_store::{Sessions, StoreError};
+
+use crate::view::Edition;
 
 /// With no change at all, scores still move as sessions age.
 const IDLE_PASS_EVERY: Duration = Duration::from_secs(600);
@@ -19,10 +21,10 @@ pub struct SweepSettings {
     pub every: Duration,
 }
 
-/// The model and the trends' revision that lists are being made from.
+/// What lists are being made from.
 #[derive(Clone, Copy)]
 pub struct Inputs<'a> {
-    pub model: &'a str,
+    pub edition: &'a Edition,
     pub trends: u64,
 }
 
@@ -33,7 +35,7 @@ pub struct Sweep {
 }
 
 struct Pass {
-    model: String,
+    edition: Edition,
     trends: u64,
     started: Instant,
     last_user: Option<UserId>,
@@ -51,10 +53,10 @@ impl Sweep {
         self.pass.take_if(|pass| {
             let wait =
                 if pass.trends == inputs.trends { IDLE_PASS_EVERY.max(every) } else { every };
-            pass.is_finished && (pass.model != inputs.model || pass.started.elapsed() >= wait)
+            pass.is_finished && (pass.edition != *inputs.edition || pass.started.elapsed() >= wait)
         });
         let pass = self.pass.get_or_insert_with(|| Pass {
-            model: inputs.model.to_owned(),
+            edition: inputs.edition.clone(),
             trends: inputs.trends,
             started: Instant::now(),
             last_user: None,

@@ -1,5 +1,5 @@
 //! Makes trends live and global: each shard's leading items go to the trends topic, and every
-//! worker adds up those of all shards.
+//! worker adds up those of all shards. The same messages tell workers who owns which shard.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
@@ -9,8 +9,8 @@ use nextact_bus::{Bus, BusError, Publisher, Reader, Record, Start, Topics, Urgen
 use nextact_models::{SHARED_LEADERS, Trends};
 use nextact_schemas::format::Format;
 use nextact_schemas::tally::Tally;
-use nextact_schemas::{EventClock, Partition, Shard, Stop, Timestamp, WallClock};
-use nextact_store::{OwnedShards, Sessions};
+use nextact_schemas::{EventClock, Partition, Shard, Stop, Timestamp};
+use nextact_store::Sessions;
 
 use crate::live::Outlook;
 use crate::{Live, ScorerError};
@@ -18,15 +18,16 @@ use crate::{Live, ScorerError};
 const SHARE_EVERY: Duration = Duration::from_secs(3);
 /// Counts decay even when nothing happens.
 const REMERGE_EVERY: Duration = Duration::from_secs(60);
+const ADDRESS_HEADER: &str = "nextact-address";
 const MESSAGE_BYTES: usize = 900_000;
 
 pub struct TrendSharer {
     topic: String,
     reader: Reader,
     publisher: Publisher,
-    owned: Arc<OwnedShards>,
     live: Arc<Live>,
-    clock: WallClock,
+    /// Where other workers reach this one over HTTP.
+    address: String,
     stop: Stop,
     /// The latest known of every shard.
     tallies: BTreeMap<Shard, Tally>,
@@ -39,29 +40,27 @@ struct Local {
     revision: u64,
     encoded: Vec<u8>,
     shared: Option<Vec<u8>>,
+    is_announced: bool,
 }
 
 impl TrendSharer {
     pub fn new(
         bus: &Bus,
         topics: &Topics,
-        shards: i32,
-        owned: Arc<OwnedShards>,
         live: Arc<Live>,
-        clock: WallClock,
+        address: String,
         stop: &Stop,
     ) -> Result<Self, ScorerError> {
         let mut reader = Reader::new(bus, &topics.reader_group, Urgency::Relaxed)?;
-        Shard::all(shards).try_for_each(|shard| {
+        Shard::all(live.serving.shards).try_for_each(|shard| {
             reader.assign(Partition::new(&topics.trends, shard.0), Start::Last)
         })?;
         Ok(Self {
             topic: topics.trends.clone(),
             reader,
             publisher: Publisher::new(bus, stop)?,
-            owned,
             live,
-            clock,
+            address,
             stop: stop.clone(),
             tallies: BTreeMap::new(),
             local: BTreeMap::new(),
@@ -77,7 +76,7 @@ impl TrendSharer {
         let (mut merged, mut shared) = (None::<(u64, Instant)>, Instant::now());
         let mut pause = Duration::ZERO;
         while !self.stop.wait(pause) {
-            let (started, wall) = (Instant::now(), self.clock.now());
+            let (started, wall) = (Instant::now(), self.live.serving.clock.now());
             self.read_local(wall);
             self.read_shared()?;
             let is_stale = merged.is_none_or(|(revision, at)| {
@@ -90,7 +89,9 @@ impl TrendSharer {
             // A large catalogue is merged less often, so that trends take a small share of a core.
             pause =
                 (20 * started.elapsed()).clamp(Duration::from_millis(100), Duration::from_secs(10));
-            if shared.elapsed() > SHARE_EVERY {
+            if shared.elapsed() > SHARE_EVERY
+                || self.local.values().any(|local| !local.is_announced)
+            {
                 self.share()?;
                 shared = Instant::now();
             }
@@ -101,10 +102,10 @@ impl TrendSharer {
     fn read_local(&mut self, wall: Timestamp) {
         let before = self.local.len();
         self.local.retain(|_, local| {
-            local.sessions.upgrade().is_some_and(|sessions| self.owned.holds(&sessions))
+            local.sessions.upgrade().is_some_and(|sessions| self.live.owned.holds(&sessions))
         });
         self.revision += (before - self.local.len()) as u64;
-        for sessions in self.owned.caught_up() {
+        for sessions in self.live.owned.caught_up() {
             let shard = sessions.shard();
             let known = self.local.get(&shard).map(|local| local.revision);
             let Some((revision, mut tally)) = sessions.tally_since(known, SHARED_LEADERS, wall)
@@ -117,10 +118,19 @@ impl TrendSharer {
                 tally = tally.leaders(leaders, wall);
                 encoded = tally.encode();
             }
-            let shared = self.local.remove(&shard).and_then(|local| local.shared);
+            let (shared, is_announced) = self
+                .local
+                .remove(&shard)
+                .map_or((None, false), |local| (local.shared, local.is_announced));
             self.local.insert(
                 shard,
-                Local { sessions: Arc::downgrade(&sessions), revision, encoded, shared },
+                Local {
+                    sessions: Arc::downgrade(&sessions),
+                    revision,
+                    encoded,
+                    shared,
+                    is_announced,
+                },
             );
             self.tallies.insert(shard, tally);
             self.revision += 1;
@@ -131,9 +141,11 @@ impl TrendSharer {
         let polled = self.reader.poll(Duration::ZERO, |message| {
             let (shard, payload) =
                 (Shard(message.partition.index), message.payload().unwrap_or_default());
+            let address = message.header(ADDRESS_HEADER).unwrap_or_default();
+            self.live.owners.write().insert(shard, address.to_owned());
             if let Some(local) = self.local.get_mut(&shard) {
                 // If a stale owner wrote this, ours must come after it.
-                local.shared.take_if(|shared| shared != payload);
+                local.shared.take_if(|shared| shared != payload || address != self.address);
                 return Ok(true);
             }
             match Tally::decode(payload) {
@@ -166,7 +178,7 @@ impl TrendSharer {
             revision: self.revision,
         };
         *self.live.outlook.write() = Some(Arc::new(outlook));
-        self.owned.announce_write();
+        self.live.owned.announce_write();
     }
 
     fn share(&mut self) -> Result<(), BusError> {
@@ -177,10 +189,12 @@ impl TrendSharer {
             partition: Some(shard.0),
             key: Some(b"tally"),
             payload: Some(&local.encoded),
-            ..Record::default()
+            headers: vec![(ADDRESS_HEADER, self.address.clone())],
         });
         self.publisher.deliver(&records.collect::<Vec<_>>())?;
-        self.local.values_mut().for_each(|local| local.shared = Some(local.encoded.clone()));
+        self.local.values_mut().for_each(|local| {
+            (local.shared, local.is_announced) = (Some(local.encoded.clone()), true)
+        });
         Ok(())
     }
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use nextact_evaluate::{EvaluateArgs, ReplayArgs};
 use nextact_schemas::Event;
 
+use super::catalogue::Feed;
 use crate::logs;
 use crate::settings::Settings;
 
@@ -21,7 +22,17 @@ pub fn evaluate(settings: &Settings, log: &Path, args: &EvaluateArgs) -> anyhow:
     Ok(report.deliver(&args.output)?)
 }
 
-pub fn replay(settings: &Settings, log: &Path, args: &ReplayArgs) -> anyhow::Result<()> {
+pub fn replay(
+    settings: &Settings,
+    log: &Path,
+    catalogue: Option<&Path>,
+    args: &ReplayArgs,
+) -> anyhow::Result<()> {
+    let catalogue = catalogue
+        .map(|file| Feed::read(file, settings))
+        .transpose()?
+        .map(Feed::into_catalogue)
+        .unwrap_or_default();
     let (name, events) = load(log, settings)?;
     let report = nextact_evaluate::replay(
         args,
@@ -29,7 +40,8 @@ pub fn replay(settings: &Settings, log: &Path, args: &ReplayArgs) -> anyhow::Res
         events,
         &settings.model,
         &settings.models,
-        &settings.roles(),
+        &settings.rules(),
+        &catalogue,
     )?;
     Ok(report.deliver(&args.output)?)
 }

@@ -1,5 +1,7 @@
+pub mod catalogue;
 pub mod check;
 pub mod export;
+pub mod holdout;
 pub mod judge;
 pub mod models;
 pub mod repair;

@@ -26,10 +26,10 @@ enum Change {
 }
 
 #[derive(Serialize)]
-struct Listed {
+pub struct Listed {
     #[serde(flatten)]
-    card: ModelCard,
-    live: bool,
+    pub card: ModelCard,
+    pub live: bool,
     pinned: bool,
 }
 
@@ -60,7 +60,7 @@ pub fn run(settings: &Settings, args: &Args) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn list(store: &Store) -> anyhow::Result<Vec<Listed>> {
+pub fn list(store: &Store) -> anyhow::Result<Vec<Listed>> {
     let pinned = store.pinned_model()?;
     let mut listed = Vec::new();
     for version in store.models_by_preference()? {

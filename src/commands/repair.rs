@@ -15,7 +15,7 @@ pub fn forget(settings: &Settings, user: &str) -> anyhow::Result<()> {
 
 pub fn accept_loss(settings: &Settings) -> anyhow::Result<()> {
     let (pipeline, identity) = connect::existing(settings)?;
-    pipeline.bus.create_missing(&pipeline.topics.all(pipeline.shards))?;
+    pipeline.bus.create_missing(&pipeline.topics.all(pipeline.shards), &pipeline.topics)?;
     let gaps = nextact_ingest::accept_loss(&pipeline, identity)?;
     for gap in &gaps {
         println!("Accepted: {gap}. Reading goes on from offset {}.", gap.earliest);

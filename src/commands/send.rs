@@ -14,7 +14,10 @@ use crate::{connect, logs};
 pub fn run(settings: &Settings, log: &Path) -> anyhow::Result<()> {
     let backfill = Backfill::of(log, settings)?;
     let (bus, topics) = (connect::bus(settings)?, settings.topic_names());
-    bus.create_missing(&[TopicSpec::new(&topics.events, settings.shards, Keeping::Default)])?;
+    bus.create_missing(
+        &[TopicSpec::new(&topics.events, settings.shards, Keeping::Default)],
+        &topics,
+    )?;
     let sent = backfill.send(&bus, &topics, &Stop::default())?;
     println!("Sent {sent} events to {}", topics.events);
     Ok(())

@@ -19,9 +19,7 @@ pub fn worker(settings: &Settings, with_trainer: bool) -> anyhow::Result<()> {
             &mut process.supervisor,
         );
     }
-    worker.start_ingest(settings, &mut process.supervisor)?;
-    worker.start_keeper(&mut process.supervisor);
-    worker.start_scorer(settings, None, &mut process.supervisor)?;
+    worker.start(settings, process.advertised.clone(), None, &mut process.supervisor)?;
     let topics = &worker.pipeline.topics;
     tracing::info!(
         "reading {} and publishing to {}",

@@ -6,15 +6,16 @@ use std::time::Duration;
 use nextact_bus::Commits;
 use nextact_ingest::Pipeline;
 use nextact_schemas::{Partition, Shard, Timestamp, WallClock};
-use nextact_store::{Failure, ModelCard, StoreError, WorkerReport};
+use nextact_store::{Failure, StoreError, WorkerReport};
 use serde::Serialize;
 
+use super::models::{self, Listed};
 use crate::connect;
-use crate::process::REPORT_EVERY;
+use crate::reporter::REPORT_EVERY;
 use crate::settings::Settings;
 
 #[derive(Serialize)]
-struct Status {
+pub struct Status {
     at: Timestamp,
     unrouted_messages: i64,
     unstored_batches: i64,
@@ -24,7 +25,9 @@ struct Status {
     shards_without_snapshot: Vec<Shard>,
     snapshot_events: u64,
     newest_snapshot: Option<Timestamp>,
-    model: Option<ModelCard>,
+    /// The share of recent traffic on listed items, once a whole catalogue is loaded.
+    catalogue_coverage: Option<f64>,
+    models: Vec<Listed>,
     workers: Vec<WorkerReport>,
     last_failure: Option<Failure>,
 }
@@ -51,7 +54,7 @@ fn lag(pipeline: &Pipeline, commits: &Commits, partitions: &[Partition]) -> anyh
 }
 
 impl Status {
-    fn gather(pipeline: &Pipeline) -> anyhow::Result<Self> {
+    pub fn gather(pipeline: &Pipeline) -> anyhow::Result<Self> {
         let Pipeline { bus, topics, store, shards, .. } = pipeline;
         let at = WallClock::System.now();
         let workers = store.reports(at - 5 * REPORT_EVERY)?;
@@ -70,6 +73,9 @@ impl Status {
             .map(|partition| bus.offsets(partition).map(|held| held.end - held.start));
         let is_unowned =
             |shard: &Shard| workers.iter().all(|worker| !worker.shards.contains(shard));
+        let traffic = |part: usize| {
+            workers.iter().filter_map(|worker| Some(worker.listed_traffic?[part])).sum::<f64>()
+        };
         Ok(Self {
             at,
             unrouted_messages: lag(
@@ -88,10 +94,8 @@ impl Status {
             shards_without_snapshot,
             snapshot_events: manifests.iter().map(|manifest| manifest.events).sum(),
             newest_snapshot: manifests.iter().map(|manifest| manifest.taken_at).max(),
-            model: store
-                .models_by_preference()?
-                .iter()
-                .find_map(|version| store.model_card(version).ok()),
+            catalogue_coverage: (traffic(1) > 0.0).then(|| traffic(0) / traffic(1)),
+            models: models::list(store)?,
             last_failure: store.last_failure()?,
             workers,
         })
@@ -130,7 +134,7 @@ impl fmt::Display for Status {
                 self.ago(since)
             )?,
         }
-        match &self.model {
+        match self.models.iter().find(|listed| listed.live).map(|listed| &listed.card) {
             Some(card) => writeln!(
                 f,
                 "Model         {}, fitted {}",
@@ -147,6 +151,9 @@ impl fmt::Display for Status {
         )?;
         if !self.shards_without_snapshot.is_empty() {
             writeln!(f, "              none for shards {}", listed(&self.shards_without_snapshot))?;
+        }
+        if let Some(share) = self.catalogue_coverage {
+            writeln!(f, "Catalogue     lists the items of {:.1}% of recent events", 100.0 * share)?;
         }
         writeln!(f, "Dead letters  {}", self.dead_letters)?;
         writeln!(f, "Workers       {} for {} shards", self.workers.len(), self.shards)?;

@@ -13,6 +13,7 @@ use nextact_ingest::{Pipeline, Repeats, Sender};
 use nextact_schemas::{ActionCounts, Stop};
 use nextact_store::StoreError;
 
+use crate::commands::catalogue::Feed;
 use crate::commands::send::Backfill;
 use crate::process::Process;
 use crate::roles::{self, Worker};
@@ -31,6 +32,9 @@ pub struct Args {
     /// Save each user's last list, as read from the output topic
     #[arg(long, value_name = "FILE")]
     lists: Option<PathBuf>,
+    /// Load this feed as the catalogue first
+    #[arg(long, value_name = "FILE")]
+    catalogue: Option<PathBuf>,
 }
 
 /// An empty folder setting stands for a temporary one.
@@ -55,6 +59,7 @@ pub fn run(args: Args, mut settings: Settings) -> anyhow::Result<()> {
     history.iter().for_each(|event| actions.add(&event.action));
     actions.require_each(&settings.target)?;
     settings.live_model()?;
+    let feed = args.catalogue.as_deref().map(|file| Feed::read(file, &settings)).transpose()?;
 
     let stop = supervisor::stop_on_signal()?;
     let broker = EmbeddedBroker::start()?;
@@ -68,6 +73,9 @@ pub fn run(args: Args, mut settings: Settings) -> anyhow::Result<()> {
         ),
         _ => error,
     })?;
+    if let Some(feed) = feed {
+        eprintln!("{}", feed.load(&worker.pipeline.bus, &worker.pipeline.topics)?);
+    }
     let mut process = Process::start(&settings, &worker.pipeline.store, Some(&worker), &stop)?;
     let lists = args
         .lists
@@ -154,7 +162,12 @@ impl Local<'_> {
         trainer.train()?;
 
         let supervisor = &mut self.process.supervisor;
-        worker.start_scorer(settings, lists.map(Lists::group), supervisor)?;
+        worker.start_scorer(
+            settings,
+            self.process.advertised.clone(),
+            lists.map(Lists::group),
+            supervisor,
+        )?;
         for sessions in worker.owned.all() {
             supervisor.wait_until(|| {
                 Ok(worker.live.is_serving(sessions.shard()) && sessions.marks(1)?.is_none())
@@ -173,14 +186,17 @@ impl Local<'_> {
     ) -> anyhow::Result<()> {
         let Self { settings, worker, lists, .. } = *self;
         let invitation = ticker::invitation(settings, shop.is_some());
-        println!("Broker:   {}", settings.brokers);
-        println!("Metrics:  http://{}/metrics", self.process.http.address());
-        println!("Store:    {}\n\n{invitation}", settings.store);
+        println!("Broker:     {}", settings.brokers);
+        println!("Dashboard:  http://{}/", self.process.http.address());
+        println!("Store:      {}\n\n{invitation}", settings.store);
 
         let supervisor = &mut self.process.supervisor;
-        worker.start_ingest(settings, supervisor)?;
-        worker.start_keeper(supervisor);
-        worker.start_scorer(settings, lists.map(Lists::group), supervisor)?;
+        worker.start(
+            settings,
+            self.process.advertised.clone(),
+            lists.map(Lists::group),
+            supervisor,
+        )?;
         roles::start_trainer(
             roles::trainer(settings, worker.pipeline.store.clone())?,
             settings,

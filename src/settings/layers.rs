@@ -12,7 +12,7 @@ use super::{Flags, Settings};
 type Table = Map<String, Value>;
 
 /// Tables that take any key, dots and all, with text as its value.
-const OPEN_TABLES: [&str; 1] = ["kafka"];
+const OPEN_TABLES: [&str; 2] = ["bar_for", "kafka"];
 /// Variables that share the prefix and are not settings.
 const NOT_SETTINGS: [&str; 2] = ["config", "log"];
 
@@ -106,7 +106,7 @@ fn set(tree: &mut Table, key: &str, value: Value) -> anyhow::Result<()> {
         let Some(Value::Object(inner)) = table.get_mut(&head.replace('-', "_")) else {
             bail!("there is no setting {key}; there are {known}");
         };
-        if OPEN_TABLES.contains(&head) {
+        if OPEN_TABLES.contains(&head.replace('-', "_").as_str()) {
             inner.insert(rest.to_owned(), text_of(value).into());
             return Ok(());
         }

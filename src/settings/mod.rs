@@ -11,7 +11,7 @@ use anyhow::{bail, ensure};
 use nextact_bus::Topics;
 use nextact_ingest::Sources;
 use nextact_ingest::input::{Mapping, MappingError};
-use nextact_models::{ModelName, ModelSettings};
+use nextact_models::{ModelName, ModelSettings, Rules};
 use nextact_schemas::{Action, Roles, Timestamp, WallClock};
 use serde::{Deserialize, Serialize};
 
@@ -27,10 +27,16 @@ pub struct Settings {
     pub negative: Vec<Action>,
     pub model: Vec<ModelName>,
     pub list_length: usize,
+    pub per_category: usize,
+    pub new_item_share: f64,
+    pub bar_for: BTreeMap<Action, humantime_serde::Serde<Duration>>,
+    pub holdout: f64,
     pub shards: i32,
     pub state_dir: PathBuf,
     pub store: String,
     pub http: Option<String>,
+    pub http_token: Option<String>,
+    pub advertise: Option<String>,
     pub memory_mib: usize,
     #[serde(with = "humantime_serde")]
     pub snapshot_every: Duration,
@@ -59,6 +65,7 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
+        let rules = Rules::new(Roles::default());
         Self {
             name: "nextact".into(),
             brokers: "localhost:9092".into(),
@@ -66,11 +73,17 @@ impl Default for Settings {
             target: vec!["buy".into()],
             negative: Vec::new(),
             model: Vec::new(),
-            list_length: 10,
+            list_length: rules.length,
+            per_category: 0,
+            new_item_share: rules.new_item_share,
+            bar_for: BTreeMap::new(),
+            holdout: 0.0,
             shards: 12,
             state_dir: "nextact-state".into(),
             store: "nextact-store".into(),
             http: None,
+            http_token: None,
+            advertise: None,
             memory_mib: 256,
             snapshot_every: Duration::from_secs(60),
             snapshot_grace: Duration::from_secs(600),
@@ -104,7 +117,11 @@ impl Settings {
             );
         }
         let topics = self.topic_names();
-        for own in [&topics.actions, &topics.recommendations, &topics.trends, &topics.dead_letters]
+        for own in Topics::new(&self.name, &[])
+            .all(1)
+            .iter()
+            .map(|topic| &topic.name)
+            .filter(|name| **name != topics.events)
         {
             ensure!(
                 !topics.inputs.contains(own),
@@ -115,6 +132,22 @@ impl Settings {
         if let Some(both) = self.target.iter().find(|action| self.negative.contains(action)) {
             bail!("{both} cannot be both a --target and a --negative action");
         }
+        if let Some(action) = self
+            .bar_for
+            .keys()
+            .find(|action| !self.roles().barring().any(|barring| barring == *action))
+        {
+            bail!("the setting bar_for.{action} names neither a --target nor a --negative action");
+        }
+        for (key, share) in [("new_item_share", self.new_item_share), ("holdout", self.holdout)] {
+            ensure!((0.0..=0.5).contains(&share), "the setting {key} must be from 0 to 0.5");
+        }
+        let is_usable =
+            |token: &String| token.len() >= 8 && token.bytes().all(|byte| byte.is_ascii_graphic());
+        ensure!(
+            self.http_token.iter().all(is_usable),
+            "the setting http_token must be 8 or more ASCII characters, without spaces"
+        );
         let ranges = [
             ("list_length", self.list_length as u64, 1..=200),
             ("shards", self.shards as u64, 1..=1_024),
@@ -161,6 +194,20 @@ impl Settings {
         Roles { targets: distinct(&self.target), negatives: distinct(&self.negative) }
     }
 
+    pub fn rules(&self) -> Rules {
+        Rules {
+            length: self.list_length,
+            per_category: Some(self.per_category).filter(|most| *most > 0),
+            new_item_share: self.new_item_share,
+            bar_for: self
+                .bar_for
+                .iter()
+                .map(|(action, duration)| (action.clone(), **duration))
+                .collect(),
+            ..Rules::new(self.roles())
+        }
+    }
+
     pub fn sources(&self) -> Result<Sources, MappingError> {
         Sources::new(&self.input, &self.sources, &self.roles(), self.cutover)
     }
@@ -172,5 +219,40 @@ impl Settings {
 
     pub fn clock(&self) -> WallClock {
         self.pinned_clock.map_or(WallClock::System, WallClock::Pinned)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+
+    use super::*;
+
+    fn keys(prefix: &str, value: &Value) -> Vec<String> {
+        match value.as_object().filter(|table| !table.is_empty()) {
+            Some(table) => table
+                .iter()
+                .flat_map(|(key, value)| keys(&format!("{prefix}{key}."), value))
+                .collect(),
+            None => vec![prefix.trim_end_matches('.').to_owned()],
+        }
+    }
+
+    #[test]
+    fn every_setting_is_documented() {
+        let pages = [
+            include_str!("../../docs/settings.md"),
+            include_str!("../../docs/input.md"),
+            include_str!("../../docs/models.md"),
+        ]
+        .concat();
+        let defaults = Settings::default();
+        let mut all =
+            [keys("", &serde_json::json!(defaults)), keys("", &serde_json::json!(defaults.models))]
+                .concat();
+        all.retain(|key| {
+            !pages.contains(&format!("`{key}`")) && !pages.contains(&format!("`{key}."))
+        });
+        assert_eq!(all, [""; 0]);
     }
 }

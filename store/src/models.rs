@@ -24,6 +24,8 @@ pub struct ModelCard {
     pub inputs: u64,
     /// Sizes, timings and scores by name.
     pub figures: BTreeMap<String, f64>,
+    /// Why the trainer kept the model before it live. Only a pin makes this one live.
+    pub rejection: Option<String>,
 }
 
 impl Format for ModelCard {

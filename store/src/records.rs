@@ -1,14 +1,16 @@
 //! The store's small records: whose it is, read positions, and what `status` shows.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use nextact_schemas::format::Format;
-use nextact_schemas::{Partition, Position, Shard, Timestamp};
+use nextact_schemas::{Holdout, Partition, Position, Shard, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::{Store, StoreError};
 
 const IDENTITY: &str = "identity";
+const HOLDOUT: &str = "holdout";
 const LAST_FAILURE: &str = "status/last-failure";
 const WORKERS: &str = "status/workers";
 
@@ -52,6 +54,12 @@ pub struct WorkerReport {
     /// When the oldest event arrived whose user still waits for a list.
     pub waiting_since: Option<Timestamp>,
     pub last_stored: Option<Timestamp>,
+    pub events_per_second: f64,
+    pub lists_per_second: f64,
+    /// By cause, since the worker started.
+    pub dead_letters: BTreeMap<String, u64>,
+    /// Recent traffic on listed items and on all, once a whole catalogue is loaded.
+    pub listed_traffic: Option<[f64; 2]>,
 }
 
 impl Format for WorkerReport {
@@ -105,6 +113,21 @@ impl Store {
             Some(Partition::new(parts.next()?, index))
         };
         Ok(self.list("positions")?.iter().filter_map(|object| parse(&object.name)).collect())
+    }
+
+    pub fn holdout(&self) -> Result<Option<Holdout>, StoreError> {
+        self.find(HOLDOUT)
+    }
+
+    /// Notes when the held-out share changed, so that a report counts only from then.
+    pub fn note_holdout(&self, share: f64, wall: Timestamp) -> Result<(), StoreError> {
+        if self.holdout()?.map_or(0.0, |holdout| holdout.share) == share {
+            Ok(())
+        } else if share == 0.0 {
+            self.delete(HOLDOUT)
+        } else {
+            self.put(HOLDOUT, &Holdout { share, since: wall })
+        }
     }
 
     pub fn save_failure(&self, failure: &Failure) -> Result<(), StoreError> {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use nextact_schemas::{Event, List};
+use nextact_schemas::{Event, ItemList, List, Listing};
 use schemars::schema_for;
 
 /// Compares a generated file with the committed one. `TEST_REWRITE=1` rewrites it instead.
@@ -20,7 +20,12 @@ pub fn assert_current(file: &str, generated: &str) {
 
 #[test]
 fn the_json_schemas_are_current() {
-    for (name, schema) in [("event", schema_for!(Event)), ("list", schema_for!(List))] {
+    for (name, schema) in [
+        ("event", schema_for!(Event)),
+        ("list", schema_for!(List)),
+        ("item-list", schema_for!(ItemList)),
+        ("listing", schema_for!(Listing)),
+    ] {
         assert_current(&format!("schemas/json/{name}.json"), &format!("{:#}\n", schema.as_value()));
     }
 }

@@ -138,8 +138,8 @@ fn each_papers_experiment_runs_on_the_layout_that_its_data_was_published_in() {
         &format!("user_id\titem_id\tinteraction_type\tcreated_at\n{interactions}"),
     );
     let found = folder
-        .json("evaluate interactions.csv --target 3 --negative 4 --repeats 5 --set wrmf.factors=8");
-    assert!(found["models"]["naive-bayes+ibcf"]["map_paper@10"].as_f64().unwrap() > 0.0, "{found}");
+        .json("evaluate interactions.csv --target 3 --negative 4 --repeats 5 --model ibcf,naive-bayes+ibcf");
+    assert!(found["models"]["naive-bayes+ibcf"]["map_paper@10"].as_f64() > Some(0.0), "{found}");
 }
 
 fn without_timings(mut report: Value) -> Value {

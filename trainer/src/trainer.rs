@@ -112,6 +112,7 @@ impl Trainer {
             model: name.to_string(),
             fitted_at,
             inputs: self.inputs_of(&manifests),
+            rejection: None,
             figures: figures.map(|(name, figure)| (name.to_owned(), figure)).collect(),
         };
         self.store.publish_model(&card, &model)?;

@@ -10,7 +10,7 @@ use super::paths::loose;
 use super::times::Times;
 use super::{Field, Found, Mapping, MappingError, Node, Rejection, names};
 
-const MAX_ID_BYTES: usize = 1_024;
+pub const MAX_ID_BYTES: usize = 1_024;
 const MAX_ACTION_BYTES: usize = 128;
 const MAX_ITEMS: usize = 5_000;
 /// One message's events travel in one Kafka message.
@@ -27,8 +27,10 @@ pub enum Skip {
 }
 
 impl Skip {
+    pub const LABELS: [&str; 3] = ["no_item", "ignored_action", "beyond_cutover"];
+
     pub fn label(self) -> &'static str {
-        ["no_item", "ignored_action", "beyond_cutover"][self as usize]
+        Self::LABELS[self as usize]
     }
 }
 

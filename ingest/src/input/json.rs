@@ -17,6 +17,12 @@ pub fn walk_json<'a>(
     root: &'a Node,
     found: &mut Found<'a>,
 ) -> Result<(), Rejection> {
+    let mut parser = serde_json::Deserializer::from_str(json_object(record)?);
+    Ok(parser.deserialize_map(Walk { node: root, found }).and_then(|()| parser.end())?)
+}
+
+/// The text of a record that looks like a JSON object and is within the limits.
+pub fn json_object(record: &[u8]) -> Result<&str, Rejection> {
     if record.len() > MAX_RECORD_BYTES {
         return Err(Rejection::limit("the record", MAX_RECORD_BYTES, "bytes"));
     }
@@ -24,11 +30,7 @@ pub fn walk_json<'a>(
     if is_nested_too_deeply(json) {
         return Err(Rejection::limit("the nesting", MAX_NESTING, "levels"));
     }
-    let text =
-        str::from_utf8(json).map_err(|_| Rejection::Malformed("the text is not UTF-8".into()))?;
-    let mut parser = serde_json::Deserializer::from_str(text);
-    let walked = parser.deserialize_map(Walk { node: root, found }).and_then(|()| parser.end());
-    walked.map_err(|error| Rejection::Malformed(format!("the JSON is broken: {error}")))
+    str::from_utf8(json).map_err(|_| Rejection::Malformed("the text is not UTF-8".into()))
 }
 
 /// The object, without a byte-order mark or a schema registry's zero byte and schema id.

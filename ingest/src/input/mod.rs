@@ -11,9 +11,11 @@ mod paths;
 mod rejection;
 mod times;
 
+pub(crate) use decoder::MAX_ID_BYTES;
 pub use decoder::{Decoded, Decoder, Skip};
-pub use json::{MAX_RECORD_BYTES, walk_json};
+pub(crate) use json::{MAX_RECORD_BYTES, json_object, walk_json};
 pub use mapping::{DateOrder, Mapping, MappingError, Preset};
+pub(crate) use paths::loose;
 pub use paths::{Field, Found, Node};
 pub use rejection::Rejection;
-pub use times::{date_order_of, is_compact_date, is_spreadsheet_day};
+pub(crate) use times::{Times, date_order_of, is_compact_date, is_spreadsheet_day};

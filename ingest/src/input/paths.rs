@@ -18,6 +18,10 @@ pub enum Field {
 
 impl Field {
     pub const ALL: [Self; 5] = [Self::User, Self::Item, Self::Action, Self::Time, Self::Id];
+
+    pub(crate) fn usual_names(self) -> impl Iterator<Item = String> {
+        names::paths(None, self).iter().flat_map(|tier| tier.split(' ')).map(String::from)
+    }
 }
 
 impl fmt::Display for Field {
@@ -84,6 +88,11 @@ impl Node {
     /// A key with dots, such as a flattened column's, goes down several levels.
     pub fn child(&self, key: &str) -> Option<&Self> {
         key.split('.').try_fold(self, |node, key| node.children.get(&loose(key)))
+    }
+
+    /// The best route to `field` that ends here.
+    pub fn gives(&self, field: Field) -> Option<&Route> {
+        self.routes.iter().find(|route| route.field == field)
     }
 
     pub fn has_children(&self) -> bool {

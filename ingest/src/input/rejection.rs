@@ -19,24 +19,39 @@ pub enum Rejection {
     Time(String),
     #[error("the date {0:?} may be day/month or month/day; say which with --date-order dmy or mdy")]
     DateOrder(String),
-    #[error("{0} {1:?} was rounded by a spreadsheet; export the column again as text")]
-    Rounded(Field, String),
+    #[error("{0:?} was rounded by a spreadsheet; export the column again as text")]
+    Rounded(String),
     #[error("the time {0} is more than five minutes in the future")]
     Future(Timestamp),
 }
 
+impl From<serde_json::Error> for Rejection {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Malformed(format!("the JSON is broken: {error}"))
+    }
+}
+
 impl Rejection {
-    /// A label from a small, fixed set.
+    pub const KINDS: [&str; 7] = [
+        "malformed",
+        "not_json",
+        "missing_field",
+        "wrong_type",
+        "over_limit",
+        "bad_time",
+        "future_time",
+    ];
+
     pub fn kind(&self) -> &'static str {
-        match self {
-            Self::Malformed(_) => "malformed",
-            Self::Encoding(_) => "not_json",
-            Self::Missing(_) => "missing_field",
-            Self::WrongType(_) | Self::Rounded(..) => "wrong_type",
-            Self::Limit { .. } => "over_limit",
-            Self::Time(_) | Self::DateOrder(_) => "bad_time",
-            Self::Future(_) => "future_time",
-        }
+        Self::KINDS[match self {
+            Self::Malformed(_) => 0,
+            Self::Encoding(_) => 1,
+            Self::Missing(_) => 2,
+            Self::WrongType(_) | Self::Rounded(_) => 3,
+            Self::Limit { .. } => 4,
+            Self::Time(_) | Self::DateOrder(_) => 5,
+            Self::Future(_) => 6,
+        }]
     }
 
     pub(crate) fn limit(what: impl ToString, limit: usize, unit: &'static str) -> Self {

@@ -15,6 +15,10 @@ pub enum LogError {
          --user-field and --item-field or, if it has no header, name its columns, as in --columns user,item,-,action,time"
     )]
     NoHeader { part: String, first_row: String },
+    #[error(
+        "{part} has no header that names an item; its first row is {first_row:?}. Name the column with --item-field"
+    )]
+    NoItemColumn { part: String, first_row: String },
     #[error("--columns names {0} columns, and no row at the start of {1} has that many")]
     ColumnCount(usize, String),
     #[error("{log} has no {field}{among}; name its column or JSON path with --{field}-field{}", or_none(*field))]

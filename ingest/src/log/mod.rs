@@ -1,11 +1,13 @@
 //! Logs: CSV, TSV, JSON Lines and Parquet; plain, gzip or zstd; a file, a folder or standard input.
 
 mod error;
+mod feed;
 mod lines;
 mod parquet;
 mod parts;
 mod profile;
 mod report;
+mod rows;
 mod survey;
 mod table;
 
@@ -15,11 +17,12 @@ use std::path::Path;
 use nextact_schemas::{Event, Roles, Timestamp};
 
 pub use error::LogError;
+pub use feed::read_feed;
 use parts::{Kind, Parts};
 pub use profile::Profile;
 pub use report::{BadRow, Report};
+pub use rows::needs_quotes;
 pub use survey::Understood;
-pub use table::needs_quotes;
 
 use crate::input::{Decoder, Field, Found, Mapping, Rejection};
 

@@ -19,8 +19,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use foldhash::HashSet;
 use nextact_schemas::format::Format;
-use nextact_schemas::tally::Tally;
-use nextact_schemas::{Position, Shard, Step, Timestamp, UserId};
+use nextact_schemas::tally::{Measure, Tally};
+use nextact_schemas::{ItemId, Position, Shard, Step, Timestamp, UserId};
 use parking_lot::Mutex;
 use rocksdb::checkpoint::Checkpoint;
 use rocksdb::{DB, Options, WriteBatch};
@@ -137,6 +137,17 @@ impl Sessions {
         let census = &self.writer.lock().census;
         (known != Some(census.revision))
             .then(|| (census.revision, census.tally.leaders(leaders, wall)))
+    }
+
+    /// The last day's traffic, decayed: on the items that `counts` accepts, and on all.
+    pub fn traffic(&self, wall: Timestamp, counts: impl Fn(&ItemId) -> bool) -> [f64; 2] {
+        let tally = &self.writer.lock().census.tally;
+        let weights = tally
+            .values_at(tally.clock.now(wall))
+            .map(|(item, values)| (item, values[Measure::AllDay as usize]));
+        weights.fold([0.0; 2], |[accepted, all], (item, weight)| {
+            [accepted + if counts(item) { weight } else { 0.0 }, all + weight]
+        })
     }
 
     pub(crate) fn progress(&self) -> Progress {

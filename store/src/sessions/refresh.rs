@@ -32,7 +32,10 @@ pub struct Fingerprint {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct OutputCursor {
     pub position: Position,
-    pub highest_version: u64,
+    /// The highest version up to that position.
+    pub followed: u64,
+    /// The highest version that Kafka has acknowledged to an owner of these sessions.
+    pub published: u64,
 }
 
 pub(super) fn add_mark(
@@ -109,8 +112,10 @@ impl Sessions {
     pub fn set_published<'a>(
         &self,
         lists: impl Iterator<Item = (&'a UserId, Option<Fingerprint>)>,
+        cursor: OutputCursor,
     ) -> Result<(), StoreError> {
         let mut batch = WriteBatch::default();
+        batch.put(keys::OUTPUT_CURSOR, packed(&cursor));
         for (user, fingerprint) in lists {
             let key = keys::user(keys::PUBLISHED, user);
             match fingerprint {

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use futures::executor::block_on;
 use nextact_bus::{
-    Bus, BusError, EmbeddedBroker, Keeping, Publisher, Reader, Record, Start, TopicSpec, Urgency,
+    Bus, BusError, EmbeddedBroker, Keeping, Publisher, Reader, Record, Start, TopicSpec, Topics,
+    Urgency,
 };
 use nextact_schemas::Stop;
 use rdkafka::ClientConfig;
@@ -50,7 +51,7 @@ impl Cluster {
     pub fn create(&self, topics: &[TopicSpec]) {
         match &self.embedded {
             Some(broker) => broker.create(topics).unwrap(),
-            None => self.bus.create_missing(topics).unwrap(),
+            None => self.bus.create_missing(topics, &Topics::new("tests", &[])).unwrap(),
         }
     }
 

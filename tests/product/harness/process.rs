@@ -118,10 +118,26 @@ impl Process {
 
     /// The status and body of a response.
     pub fn get(&self, path: &str) -> (u16, String) {
+        self.get_with(path, "Host: localhost")
+    }
+
+    pub fn try_json(&self, path: &str) -> Result<serde_json::Value, String> {
+        match self.get(path) {
+            (200, body) => Ok(serde_json::from_str(&body).unwrap()),
+            (status, body) => Err(format!("{path}: {status} {body}")),
+        }
+    }
+
+    #[track_caller]
+    pub fn json(&self, path: &str) -> serde_json::Value {
+        eventually(|| self.try_json(path))
+    }
+
+    pub fn get_with(&self, path: &str, header: &str) -> (u16, String) {
         let mut response = String::new();
         let mut connection = TcpStream::connect(self.address())
             .unwrap_or_else(|error| panic!("{error}:\n{}", self.log()));
-        write!(connection, "GET {path} HTTP/1.0\r\nHost: {}\r\n\r\n", self.address()).unwrap();
+        write!(connection, "GET {path} HTTP/1.0\r\n{header}\r\n\r\n").unwrap();
         connection.read_to_string(&mut response).unwrap();
         (response[9..12].parse().unwrap(), response.split_once("\r\n\r\n").unwrap().1.to_owned())
     }

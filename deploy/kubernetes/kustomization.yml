@@ -1,0 +1,12 @@
+# Set the image, the settings below, and a secret named nextact: see docs/operations.md.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources: [worker.yml, trainer.yml]
+images:
+  - { name: nextact, newName: nextact, newTag: 0.1.0 }
+configMapGenerator:
+  - name: nextact
+    literals:
+      - NEXTACT_BROKERS=kafka:9092
+      - NEXTACT_STORE=s3://my-bucket/recommendations
+      - NEXTACT_TARGET=buy

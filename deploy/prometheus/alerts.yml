@@ -1,0 +1,34 @@
+# Each alert has a section in docs/runbook.md.
+groups:
+  - name: nextact
+    rules:
+      - alert: NextactDown
+        expr: up{job="nextact"} == 0
+        for: 5m
+        labels: { severity: critical }
+        annotations: { summary: "A nextact process cannot be scraped." }
+      - alert: NextactLagging
+        expr: sum(nextact_lag_messages) > 100000
+        for: 10m
+        labels: { severity: warning }
+        annotations: { summary: "Events wait in the input topics." }
+      - alert: NextactListsWaiting
+        expr: max(nextact_lists_waiting_seconds) > 60
+        for: 5m
+        labels: { severity: critical }
+        annotations: { summary: "Stored events have waited over a minute for their lists." }
+      - alert: NextactDeadLetters
+        expr: sum(rate(nextact_dead_letters_total[10m])) / sum(rate(nextact_messages_total[10m])) > 0.01
+        for: 10m
+        labels: { severity: warning }
+        annotations: { summary: "Over 1% of the messages cannot be read." }
+      - alert: NextactSnapshotsFailing
+        expr: sum(increase(nextact_snapshot_failures_total[5m])) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations: { summary: "Snapshots are not reaching the store." }
+      - alert: NextactModelStale
+        expr: (time() - min(nextact_model_fitted_timestamp_seconds) > 86400) and sum(increase(nextact_events_stored_total[1h])) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations: { summary: "Events arrive, and the live model is over a day old or missing." }

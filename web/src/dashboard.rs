@@ -1,0 +1,44 @@
+//! The dashboard: a page with no outside assets, and the status that it shows.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::http::header;
+use axum::routing::get;
+use axum::{Json, Router};
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use crate::Overview;
+use crate::failure::Failure;
+
+/// However many pages are open, Kafka and the store are asked this often at most.
+const FRESH_FOR: Duration = Duration::from_secs(1);
+
+pub fn routes(overview: Overview) -> Router {
+    let last: Arc<Mutex<Option<(Instant, Value)>>> = Arc::default();
+    let cached = move || {
+        let mut last = last.lock();
+        match &*last {
+            Some((at, status)) if at.elapsed() < FRESH_FOR => Ok(status.clone()),
+            _ => overview().map(|status| last.insert((Instant::now(), status)).1.clone()),
+        }
+    };
+    let status = async move || {
+        tokio::task::spawn_blocking(cached)
+            .await
+            .map_err(Failure::internal)?
+            .map(Json)
+            .map_err(Failure::unavailable)
+    };
+    let asset =
+        |kind: &'static str, text: &'static str| get(([(header::CONTENT_TYPE, kind)], text));
+    Router::new()
+        .route("/", asset("text/html; charset=utf-8", include_str!("../assets/index.html")))
+        .route("/dashboard.css", asset("text/css", include_str!("../assets/dashboard.css")))
+        .route(
+            "/dashboard.js",
+            asset("text/javascript; charset=utf-8", include_str!("../assets/dashboard.js")),
+        )
+        .route("/dashboard.json", get(status))
+}
