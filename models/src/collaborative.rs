@@ -40,6 +40,11 @@ pub(crate) trait Filter {
 
     /// `row` is the user's live row of the matrix, in the order of the items' codes.
     fn rank(&self, row: &[Entry], query: &Query, list: &mut Shortlist);
+
+    /// False if the fit diverged.
+    fn is_finite(&self) -> bool {
+        true
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -67,5 +72,9 @@ impl<F: Filter> Family for Collaborative<F> {
     fn rank(&self, query: &Query, list: &mut Shortlist) {
         let row = query.row(|session| self.input.value(session, query.request.now));
         self.filter.rank(&row, query, list);
+    }
+
+    fn is_finite(&self) -> bool {
+        self.filter.is_finite()
     }
 }

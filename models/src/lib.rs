@@ -5,6 +5,8 @@
 
 mod actions;
 mod baselines;
+mod blend;
+mod check;
 mod collaborative;
 mod graph;
 mod held_out;
@@ -14,6 +16,7 @@ mod lists;
 mod model;
 mod neighbours;
 mod new_items;
+mod past_trends;
 mod query;
 mod registry;
 mod rules;
@@ -28,6 +31,8 @@ mod vocabulary;
 mod wrmf;
 
 pub use actions::MOST_ACTIONS;
+pub use blend::BlendSettings;
+pub use check::{Verdict, check};
 pub use held_out::HeldOut;
 pub use histories::{Histories, HistoriesBuilder};
 pub use lists::{OpenSession, open_sessions, recommend, similar, trending};

@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use nextact_schemas::format::Format;
 use nextact_schemas::{ItemId, Roles, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -36,6 +38,11 @@ impl Model {
     /// The items that it was fitted on, in order.
     pub fn items(&self) -> &[ItemId] {
         self.coding.items.ids()
+    }
+
+    /// What the fit measured of itself, if anything.
+    pub fn figures(&self) -> BTreeMap<String, f64> {
+        self.fitted.figures()
     }
 
     /// A line for each setting that cut the training data short. They are not stored.

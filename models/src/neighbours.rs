@@ -1,6 +1,5 @@
 //! Each item's nearest items, and the lists that follow from them.
 
-use nextact_schemas::Reason;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -71,12 +70,16 @@ pub(crate) fn rank(similar: &Matrix, row: &[Entry], query: &Query, list: &mut Sh
         // An item newer than the model resembles only itself.
         new.iter().for_each(|&(item, weight)| best.offer(item, weight));
     };
-    list.extend_best(propose, |chosen| explain(similar, known, chosen, query));
+    list.extend_best(propose, |chosen| {
+        let items: Vec<u32> = chosen.iter().map(|(item, _)| *item).collect();
+        let pairs = items.iter().zip(strongest_sources(similar, known, &items));
+        pairs.map(|(item, (source, _))| query.reason(*item, source)).collect()
+    });
 }
 
-/// Names the source that gave each chosen item the most.
-fn explain(similar: &Matrix, sources: &[Entry], chosen: &[Entry], query: &Query) -> Vec<Reason> {
-    let mut strongest: Vec<Entry> = chosen.iter().map(|(item, _)| (*item, 0.0)).collect();
+/// The source that gave each chosen item the most, and how much. With none, the item and 0.
+pub(crate) fn strongest_sources(similar: &Matrix, sources: &[Entry], chosen: &[u32]) -> Vec<Entry> {
+    let mut strongest: Vec<Entry> = chosen.iter().map(|item| (*item, 0.0)).collect();
     let mut weakest = 0.0;
     for &(source, weight) in sources {
         let gifts = similar.row(source as usize).iter().map(|it| (it.0, weight * it.1));
@@ -85,7 +88,7 @@ fn explain(similar: &Matrix, sources: &[Entry], chosen: &[Entry], query: &Query)
             if gift <= weakest {
                 break;
             }
-            if let Some(place) = chosen.iter().position(|entry| entry.0 == item)
+            if let Some(place) = chosen.iter().position(|chosen| *chosen == item)
                 && gift > strongest[place].1
             {
                 strongest[place] = (source, gift);
@@ -93,6 +96,5 @@ fn explain(similar: &Matrix, sources: &[Entry], chosen: &[Entry], query: &Query)
             }
         }
     }
-    let pairs = chosen.iter().zip(strongest);
-    pairs.map(|((item, _), (source, _))| query.reason(*item, source)).collect()
+    strongest
 }

@@ -66,6 +66,11 @@ impl<'a> Query<'a> {
         Self { request, sessions, known, new_ids, new_codes, barred }
     }
 
+    /// How many items have a code.
+    pub fn items(&self) -> usize {
+        self.known.len() + self.new_ids.len()
+    }
+
     pub fn id(&self, item: u32) -> &'a ItemId {
         let known = self.known.ids();
         known.get(item as usize).unwrap_or_else(|| self.new_ids[item as usize - known.len()])
@@ -83,7 +88,7 @@ impl<'a> Query<'a> {
 
     /// Whether no event on the item is known.
     pub fn is_unseen(&self, id: &ItemId) -> bool {
-        self.code(id).is_none() && !self.request.trends.contains(id)
+        self.code(id).is_none() && self.request.trends.place(id).is_none()
     }
 
     /// Each session's `value` where that is positive, in the order of the items' codes.

@@ -1,5 +1,6 @@
 //! Every model by name. To add one, implement [`Family`] and add a line to `register!`.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::LazyLock;
@@ -29,6 +30,16 @@ pub(crate) trait Family {
     /// The probability of a target action on each of these items of the user's, if it can tell.
     fn intents(&self, _: &Query, _items: &[u32]) -> Option<Vec<f32>> {
         None
+    }
+
+    /// What the fit measured of itself.
+    fn figures(&self) -> BTreeMap<String, f64> {
+        BTreeMap::new()
+    }
+
+    /// False if a fit diverged.
+    fn is_finite(&self) -> bool {
+        true
     }
 }
 
@@ -69,6 +80,18 @@ macro_rules! register {
                     $(Self::$tag(model) => model.intents(query, items),)*
                 }
             }
+
+            pub fn figures(&self) -> BTreeMap<String, f64> {
+                match self {
+                    $(Self::$tag(model) => model.figures(),)*
+                }
+            }
+
+            pub fn is_finite(&self) -> bool {
+                match self {
+                    $(Self::$tag(model) => model.is_finite(),)*
+                }
+            }
         }
 
         static RECIPES: LazyLock<Vec<Recipe>> =
@@ -84,6 +107,7 @@ register! {
     Similarity(crate::graph::similarity::Similarity),
     Gcp(crate::graph::gcp::Gcp),
     Baseline(crate::baselines::Baseline),
+    Blend(crate::blend::Blend),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -113,7 +137,7 @@ impl ModelName {
 
 impl Default for ModelName {
     fn default() -> Self {
-        "naive-bayes+ibcf".parse().expect("the default model is registered")
+        "blend".parse().expect("the default model is registered")
     }
 }
 

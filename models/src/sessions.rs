@@ -29,6 +29,10 @@ impl Sessions {
         self.0.sort_unstable_by_key(|step| u64::from(step.item) << 32 | u64::from(step.position));
     }
 
+    pub fn steps(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = Session<'_>> {
         self.0.chunk_by(|a, b| a.item == b.item).map(|steps| Session { steps })
     }

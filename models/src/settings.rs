@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 use nextact_schemas::tally::TrendingSettings;
 use serde::{Deserialize, Serialize};
 
+use crate::blend::BlendSettings;
 use crate::graph::gcp::GcpSettings;
 use crate::neighbours::NeighbourSettings;
 use crate::sequence::SequenceSettings;
@@ -14,6 +15,7 @@ use crate::wrmf::WrmfSettings;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ModelSettings {
+    pub blend: BlendSettings,
     pub sequence: SequenceSettings,
     pub ibcf: NeighbourSettings,
     pub wrmf: WrmfSettings,
@@ -25,6 +27,7 @@ pub struct ModelSettings {
 
 impl ModelSettings {
     pub fn validate(&self) -> Result<(), SettingsError> {
+        self.blend.validate()?;
         self.sequence.validate()?;
         self.ibcf.validate("ibcf.neighbours")?;
         self.wrmf.validate()?;

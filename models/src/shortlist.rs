@@ -33,11 +33,12 @@ impl<'a> Shortlist<'a> {
         }
     }
 
-    fn room(&self) -> usize {
+    pub fn room(&self) -> usize {
         self.query.request.rules.length - self.items.len()
     }
 
-    fn accepts(&mut self, item: &ItemId) -> bool {
+    /// The filter itself. An item that it accepts must then be listed.
+    pub fn accepts(&mut self, item: &ItemId) -> bool {
         self.query.allows(item)
             && self.decided.insert(item.clone())
             && !(self.query.request.excluded)(item)
@@ -60,6 +61,18 @@ impl<'a> Shortlist<'a> {
         for category in self.query.request.catalogue.categories(item) {
             self.by_category.entry(category).and_modify(|listed| *listed -= 1);
         }
+    }
+
+    /// Appends an item that [`Self::accepts`] has let through.
+    pub fn push_accepted(
+        &mut self,
+        item: &ItemId,
+        score: f32,
+        reason: Reason,
+        intent: Option<f32>,
+    ) {
+        debug_assert!(self.decided.contains(item));
+        self.items.push(Recommendation { intent, ..entry(item, score, reason) });
     }
 
     /// Appends up to `most` of `ranked`, which comes best first.

@@ -25,6 +25,10 @@ pub(crate) struct Training<'a> {
     pub actions: Vocabulary<Action>,
     /// For each action of `histories`, its code in `actions` and its role.
     readings: Vec<(u32, Role)>,
+    /// Steps from this time on are left out.
+    cut: Option<Timestamp>,
+    /// Only one user in this many is read.
+    every: usize,
     graph: OnceLock<Cow<'a, ItemGraph>>,
     caps: Mutex<Vec<String>>,
 }
@@ -40,7 +44,36 @@ impl<'a> Training<'a> {
         let reading = |action| (actions.code_or_next(action), roles.of(action));
         let readings = histories.actions.ids().iter().map(reading).collect();
         let (graph, caps) = Default::default();
-        Self { settings, roles, histories, now, actions, readings, graph, caps }
+        Self {
+            settings,
+            roles,
+            histories,
+            now,
+            actions,
+            readings,
+            cut: None,
+            every: 1,
+            graph,
+            caps,
+        }
+    }
+
+    /// The same training, as it would have been at `time`. Every code stays.
+    pub fn before(&self, time: Timestamp) -> Self {
+        Self { now: time, cut: Some(time), ..self.sampled(self.every) }
+    }
+
+    /// The same training with one user in `every`.
+    pub fn sampled(&self, every: usize) -> Self {
+        let (actions, readings) = (self.actions.clone(), self.readings.clone());
+        let (graph, caps) = Default::default();
+        Self { actions, readings, every, graph, caps, ..*self }
+    }
+
+    /// Oldest first.
+    pub fn steps(&self, user: usize) -> &'a [CodedStep] {
+        let steps = if user.is_multiple_of(self.every) { self.histories.steps(user) } else { &[] };
+        self.cut.map_or(steps, |cut| &steps[..steps.partition_point(|step| step.time < cut)])
     }
 
     /// Lends a graph of these histories, which spares building one.
@@ -52,7 +85,7 @@ impl<'a> Training<'a> {
         self.graph.get_or_init(|| {
             let mut graph = ItemGraph::new(self.histories.users(), self.histories.items());
             for user in 0..self.histories.users() {
-                let steps = self.histories.steps(user).iter();
+                let steps = self.steps(user).iter();
                 let targets = steps.filter(|step| self.role(step) == Role::Target);
                 let mut basket: Vec<u32> = targets.map(|step| step.item).collect();
                 basket.sort_unstable();
@@ -75,23 +108,26 @@ impl<'a> Training<'a> {
         self.caps.into_inner().expect("no holder panics")
     }
 
-    fn role(&self, step: &CodedStep) -> Role {
+    pub fn role(&self, step: &CodedStep) -> Role {
         self.readings[step.action as usize].1
     }
 
-    fn regroup(&self, user: usize, sessions: &mut Sessions) {
-        let steps = self.histories.steps(user).iter();
-        sessions.regroup(steps.map(|step| {
+    pub fn regroup(&self, steps: &[CodedStep], sessions: &mut Sessions) {
+        sessions.regroup(steps.iter().map(|step| {
             let (action, role) = self.readings[step.action as usize];
             (CodedStep { action, ..*step }, role)
         }));
     }
 
     pub fn for_each_session(&self, mut visit: impl FnMut(Session)) {
+        self.for_each_user(|sessions| sessions.iter().for_each(&mut visit));
+    }
+
+    pub fn for_each_user(&self, mut visit: impl FnMut(&Sessions)) {
         let mut sessions = Sessions::default();
         for user in 0..self.histories.users() {
-            self.regroup(user, &mut sessions);
-            sessions.iter().for_each(&mut visit);
+            self.regroup(self.steps(user), &mut sessions);
+            visit(&sessions);
         }
     }
 
@@ -102,7 +138,7 @@ impl<'a> Training<'a> {
             let mut rows = Matrix::new(self.histories.items());
             let mut sessions = Sessions::default();
             for user in batch * BATCH..users.min((batch + 1) * BATCH) {
-                self.regroup(user, &mut sessions);
+                self.regroup(self.steps(user), &mut sessions);
                 let entries = sessions.iter().map(|session| (session.item(), value(session)));
                 rows.push_row(entries.filter(|(_, value)| *value > 0.0));
             }

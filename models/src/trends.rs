@@ -1,41 +1,95 @@
 //! What is trending across all shards.
 
-use foldhash::{HashMap, HashSet};
-use nextact_schemas::tally::{Measure, Tally, comparable};
+use foldhash::HashMap;
+use nextact_schemas::tally::{Measure, Tally, Values, comparable};
 use nextact_schemas::{ItemId, Timestamp};
 
 /// How many leaders of each measure a shard shares.
 pub const SHARED_LEADERS: usize = 1_000;
 
+/// The measures with a fixed half-life, which come first in [`Values`].
+pub(crate) const PULSES: usize = Measure::Trending as usize;
+
+/// By how much an item's value exceeds that of the last shared leader, for each fixed measure.
+/// Nothing below that is known to every worker, so nothing below it may matter.
+pub(crate) type Pulse = [f32; PULSES];
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Trends {
-    /// Best first, equal values by id.
-    ranked: Vec<(ItemId, f64)>,
-    seen: HashSet<ItemId>,
+    /// Best first by [`Measure::Trending`], equal values by id.
+    items: Vec<(ItemId, Values)>,
+    places: HashMap<ItemId, u32>,
+    /// The places of each fixed measure's leaders, best first.
+    leaders: [Vec<u32>; PULSES],
+    floors: [f64; PULSES],
 }
 
 impl Trends {
     pub fn merge<'a>(tallies: impl IntoIterator<Item = &'a Tally>, now: Timestamp) -> Self {
-        let mut sums = HashMap::<&ItemId, f64>::default();
+        let mut sums = HashMap::<&ItemId, Values>::default();
         for (item, values) in tallies.into_iter().flat_map(|tally| tally.values_at(now)) {
-            *sums.entry(item).or_default() += values[Measure::Trending as usize];
+            let sums = sums.entry(item).or_default();
+            sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value);
         }
-        let seen = sums.keys().map(|item| (*item).clone()).collect();
-        let sums = sums.into_iter().map(|(item, sum)| (item.clone(), comparable(sum)));
-        let mut ranked: Vec<_> = sums.filter(|(_, sum)| *sum > 0.0).collect();
-        ranked.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
-        Self { ranked, seen }
+        Self::of(sums.into_iter())
+    }
+
+    pub(crate) fn of<'a>(sums: impl Iterator<Item = (&'a ItemId, Values)>) -> Self {
+        let mut items: Vec<_> = sums.map(|(id, sums)| (id.clone(), sums.map(comparable))).collect();
+        items.sort_unstable_by(|a, b| {
+            b.1[PULSES].total_cmp(&a.1[PULSES]).then_with(|| a.0.cmp(&b.0))
+        });
+        let mut floors = [0.0; PULSES];
+        let leaders = std::array::from_fn(|measure| {
+            let values = items.iter().map(|(_, values)| values[measure]).zip(0..);
+            let mut leaders: Vec<_> = values.filter(|(value, _)| *value > 0.0).collect();
+            keep_leaders(&mut leaders);
+            floors[measure] = floor(&leaders);
+            leaders.into_iter().map(|(_, place)| place).collect()
+        });
+        let places = items.iter().map(|(item, _)| item.clone()).zip(0..).collect();
+        Self { items, places, leaders, floors }
     }
 
     pub fn leaders(&self, n: usize) -> Vec<ItemId> {
         self.ranked().take(n).map(|(item, _)| item.clone()).collect()
     }
 
-    pub(crate) fn contains(&self, item: &ItemId) -> bool {
-        self.seen.contains(item)
+    pub(crate) fn ranked(&self) -> impl Iterator<Item = (&ItemId, f64)> {
+        let values = self.items.iter().map(|(item, values)| (item, values[PULSES]));
+        values.take_while(|(_, value)| *value > 0.0)
     }
 
-    pub(crate) fn ranked(&self) -> impl Iterator<Item = (&ItemId, f64)> {
-        self.ranked.iter().map(|(item, value)| (item, *value))
+    pub(crate) fn len(&self) -> usize {
+        self.items.len()
     }
+
+    pub(crate) fn place(&self, item: &ItemId) -> Option<u32> {
+        self.places.get(item).copied()
+    }
+
+    pub(crate) fn id(&self, place: u32) -> &ItemId {
+        &self.items[place as usize].0
+    }
+
+    pub(crate) fn leading_places(&self, measure: usize) -> &[u32] {
+        &self.leaders[measure]
+    }
+
+    pub(crate) fn pulse(&self, place: u32) -> Pulse {
+        let values = &self.items[place as usize].1;
+        std::array::from_fn(|measure| (values[measure] - self.floors[measure]).max(0.0) as f32)
+    }
+}
+
+/// Sorts positive values, highest first, and keeps as many as a shard shares.
+pub(crate) fn keep_leaders(entries: &mut Vec<(f64, u32)>) {
+    // Positive floats order as their bits do. This sort is fast on what is mostly in order.
+    entries.sort_by_key(|(value, index)| (std::cmp::Reverse(value.to_bits()), *index));
+    entries.truncate(SHARED_LEADERS);
+}
+
+/// The value below which an item may be unknown to a worker.
+pub(crate) fn floor(leaders: &[(f64, u32)]) -> f64 {
+    leaders.get(SHARED_LEADERS - 1).map_or(0.0, |(value, _)| *value)
 }

@@ -12,7 +12,8 @@ use crate::format::Format;
 use crate::{EventClock, ItemId, Role, Roles, Step, Timestamp};
 
 const HOUR: f64 = 3_600.0;
-const STANDARD_HALF_LIVES: [f64; 3] = [HOUR, 24.0 * HOUR, 7.0 * 24.0 * HOUR];
+/// In seconds: those of the hour, day and week measures.
+pub const STANDARD_HALF_LIVES: [f64; 3] = [HOUR, 24.0 * HOUR, 7.0 * 24.0 * HOUR];
 const MINUTE_MICROS: i64 = 60_000_000;
 
 /// What `trending` counts.

@@ -162,8 +162,9 @@ pub(super) fn squared_length(vector: &[f32]) -> f32 {
     dot(vector, vector)
 }
 
+/// The length must be a multiple of eight.
 #[inline(always)]
-pub(super) fn dot(a: &[f32], b: &[f32]) -> f32 {
+pub(crate) fn dot(a: &[f32], b: &[f32]) -> f32 {
     let mut sums = [0.0; LANES];
     for (a, b) in a.as_chunks::<LANES>().0.iter().zip(b.as_chunks::<LANES>().0) {
         for lane in 0..LANES {

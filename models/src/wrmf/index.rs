@@ -29,19 +29,27 @@ impl Index {
         Self { vectors: by_item.reordered(&item_of_row), rows, item_of_row, row_of_item }
     }
 
-    pub fn row_of(&self, item: u32) -> u32 {
-        self.row_of_item[item as usize]
+    pub fn row_of(&self, item: u32) -> Option<u32> {
+        self.row_of_item.get(item as usize).copied()
+    }
+
+    pub fn length(&self, row: u32) -> f32 {
+        self.rows[row as usize].1
+    }
+
+    pub fn is_finite(&self) -> bool {
+        self.rows.iter().all(|(_, length)| length.is_finite())
     }
 
     pub fn item_of(&self, row: u32) -> u32 {
         self.item_of_row[row as usize]
     }
 
-    /// Offers every item whose dot product with `vector` could be among the best.
-    pub fn search(&self, vector: &[f32], best: &mut Best<impl Judge>) {
+    /// Offers each of the first `most` items whose dot product with `vector` could be among the best.
+    pub fn search(&self, vector: &[f32], most: usize, best: &mut Best<impl Judge>) {
         // No dot product exceeds the product of the lengths. The margin covers rounding.
         let reach = squared_length(vector).sqrt() * 1.001;
-        for rows in self.rows.chunks(STRIDE) {
+        for rows in self.rows[..most.min(self.rows.len())].chunks(STRIDE) {
             if rows[0].1 * reach < best.floor() {
                 return;
             }
@@ -75,7 +83,7 @@ mod tests {
             });
             let vector = factors.row(user % items);
             let [mut fast, mut plain] = [(); 2].map(|()| Best::new(count, OtherThan(0)));
-            Index::new(&factors, items as usize).search(vector, &mut fast);
+            Index::new(&factors, items as usize).search(vector, usize::MAX, &mut fast);
             let all: Vec<Entry> = (0..items).map(|item| (item, 1.0)).collect();
             factors.dots(&all, vector, |(item, _), dot| plain.offer(item, dot));
             prop_assert_eq!(fast.finish(), plain.finish());

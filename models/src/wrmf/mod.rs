@@ -11,13 +11,14 @@ mod solver;
 use nextact_schemas::Reason;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::factors::dot;
 use self::index::Index;
 use self::solver::Solver;
 use crate::collaborative::{Filter, Input};
 use crate::query::Query;
 use crate::settings::{SettingsError, within};
 use crate::shortlist::Shortlist;
-use crate::sparse::{Entry, Matrix};
+use crate::sparse::{Best, Entry, Judge, Matrix};
 use crate::training::Training;
 
 /// A live user starts from nothing, so they get enough steps to converge.
@@ -74,39 +75,68 @@ impl Filter for Wrmf {
         let settings = &training.settings.wrmf;
         let is_hybrid = matches!(input, Input::Sequence(_));
         let alpha = if is_hybrid { settings.hybrid_alpha } else { settings.alpha } as f32;
-        let items = als::factorise(&by_user, alpha, settings);
-        Self { alpha, items: Index::new(&items, by_user.width()) }
+        Self::of(&by_user, alpha, settings)
     }
 
     fn rank(&self, row: &[Entry], query: &Query, list: &mut Shortlist) {
         let (known, _) = query.split_known(row);
-        let sources: Vec<Entry> =
-            known.iter().map(|&(item, value)| (self.items.row_of(item), value)).collect();
-        let mut user = vec![0.0; self.items.vectors.width()];
-        Solver::new(&self.items.vectors, self.alpha, LIVE_STEPS).improve(&sources, &mut user);
-
+        let taste = self.taste(known, LIVE_STEPS);
         let reason = |&(item, _): &Entry| match known.binary_search_by_key(&item, |it| it.0) {
             Ok(_) => Reason::OwnActivity,
-            Err(_) => query.reason(item, self.most_alike(item, &sources)),
+            Err(_) => query.reason(item, self.most_alike(item, known).unwrap_or(item)),
         };
         list.extend_best(
-            |best| self.items.search(&user, best),
+            |best| self.search(&taste, usize::MAX, best),
             |chosen| chosen.iter().map(reason).collect(),
         );
+    }
+
+    fn is_finite(&self) -> bool {
+        self.items.is_finite()
     }
 }
 
 impl Wrmf {
-    /// The source that pulls the user's vector hardest towards `item`.
-    fn most_alike(&self, item: u32, sources: &[Entry]) -> u32 {
-        let (vectors, row) = (&self.items.vectors, self.items.row_of(item));
-        let mut strongest = (row, f32::NEG_INFINITY);
-        vectors.dots(sources, vectors.row(row), |(source, value), alike| {
+    pub fn of(by_user: &Matrix, alpha: f32, settings: &WrmfSettings) -> Self {
+        let items = als::factorise(by_user, alpha, settings);
+        Self { alpha, items: Index::new(&items, by_user.width()) }
+    }
+
+    fn rows(&self, known: &[Entry]) -> Vec<Entry> {
+        known.iter().filter_map(|&(item, value)| Some((self.items.row_of(item)?, value))).collect()
+    }
+
+    /// The vector of a user with these values, after at most `steps` of solving.
+    pub fn taste(&self, known: &[Entry], steps: usize) -> Vec<f32> {
+        let mut taste = vec![0.0; self.items.vectors.width()];
+        Solver::new(&self.items.vectors, self.alpha, steps).improve(&self.rows(known), &mut taste);
+        taste
+    }
+
+    /// 0 for an item newer than the model.
+    pub fn affinity(&self, item: u32, taste: &[f32]) -> f32 {
+        self.items.row_of(item).map_or(0.0, |row| dot(self.items.vectors.row(row), taste))
+    }
+
+    pub fn length(&self, item: u32) -> f32 {
+        self.items.row_of(item).map_or(0.0, |row| self.items.length(row))
+    }
+
+    /// Offers the best of the `most` items with the longest vectors.
+    pub fn search(&self, taste: &[f32], most: usize, best: &mut Best<impl Judge>) {
+        self.items.search(taste, most, best);
+    }
+
+    /// The other item among `known` that pulls the user's vector hardest towards `item`.
+    pub fn most_alike(&self, item: u32, known: &[Entry]) -> Option<u32> {
+        let (vectors, row) = (&self.items.vectors, self.items.row_of(item)?);
+        let mut strongest = (None, f32::NEG_INFINITY);
+        vectors.dots(&self.rows(known), vectors.row(row), |(source, value), alike| {
             let pull = alike * (1.0 + self.alpha * value);
-            if pull > strongest.1 {
-                strongest = (source, pull);
+            if pull > strongest.1 && source != row {
+                strongest = (Some(source), pull);
             }
         });
-        self.items.item_of(strongest.0)
+        strongest.0.map(|source| self.items.item_of(source))
     }
 }

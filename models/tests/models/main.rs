@@ -1,3 +1,5 @@
+mod blend;
+mod check;
 mod contract;
 mod filter;
 mod formulas;

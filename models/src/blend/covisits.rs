@@ -1,0 +1,86 @@
+//! Item graphs over every kind of action, at a cost that is bounded for each item.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use super::signals::{ItemFacts, interest};
+use crate::neighbours::nearest;
+use crate::sparse::{Entry, Matrix};
+use crate::training::Training;
+
+/// An item's edges are counted over its latest users.
+const LATEST_USERS: usize = 400;
+/// Only the items with the most users get edges, which bounds a model's size.
+const MOST_ITEMS: usize = 100_000;
+
+/// Each user's items in the order in which they met them.
+pub(super) struct Covisits<'a> {
+    facts: &'a [ItemFacts],
+    trails: Matrix,
+    /// By item: the user and the place in their trail, for its latest users.
+    places: Vec<Vec<(u32, u32)>>,
+}
+
+impl<'a> Covisits<'a> {
+    pub fn new(training: &Training, facts: &'a [ItemFacts]) -> Self {
+        let mut users: Vec<u32> = facts.iter().map(|it| it.users as u32).collect();
+        users.sort_unstable_by_key(|users| Reverse(*users));
+        // An item with one user links nobody.
+        let too_few = users.get(MOST_ITEMS).map_or(1, |users| (*users).max(1)) as f32;
+
+        let (mut trails, mut last_times) = (Matrix::new(facts.len()), Vec::new());
+        let mut trail = Vec::new();
+        training.for_each_user(|sessions| {
+            let liked = sessions.iter().map(|it| (it.steps[0], interest(it)));
+            trail.extend(liked.filter(|(_, interest)| *interest > 0.0));
+            trail.sort_unstable_by_key(|(first, _)| first.position);
+            last_times.push((Reverse(trail.last().map(|(first, _)| first.time)), trails.height()));
+            trails.push_row(trail.drain(..).map(|(first, interest)| (first.item, interest)));
+        });
+        last_times.sort_unstable();
+        let mut places = vec![Vec::new(); facts.len()];
+        for (_, user) in last_times {
+            for (&(item, _), place) in trails.row(user).iter().zip(0..) {
+                let places = &mut places[item as usize];
+                if places.len() < LATEST_USERS && facts[item as usize].users > too_few {
+                    places.push((user as u32, place));
+                }
+            }
+        }
+        Self { facts, trails, places }
+    }
+
+    /// Items that the same users met, not too far apart.
+    pub fn together(&self) -> Matrix {
+        let reach = 50;
+        self.edges(40, 0.5_f32, |place| place.saturating_sub(reach)..place + reach + 1)
+    }
+
+    /// Items that users met soon after.
+    pub fn follows(&self) -> Matrix {
+        self.edges(20, 0.25_f32, |place| place.saturating_sub(0)..place + 1 + 5)
+    }
+
+    /// Counts the items in a `window` of each trail, discounting them by a `power` of their users.
+    fn edges(
+        &self,
+        kept: usize,
+        power: f32,
+        window: impl Fn(usize) -> Range<usize> + Sync,
+    ) -> Matrix {
+        let shrink = 3.0_f32;
+        let discounts: Vec<f32> =
+            self.facts.iter().map(|it| (it.users + shrink).powf(-power)).collect();
+        nearest(self.facts.len(), kept, |item, sums, best| {
+            let places = &self.places[item];
+            for &(user, place) in places {
+                let (trail, window) = (self.trails.row(user as usize), window(place as usize));
+                let near: &[Entry] = &trail[window.start..window.end.min(trail.len())];
+                // A user who meets everything says little about any pair.
+                sums.add_scaled(near, (near.len() as f32).powf(-0.5_f32));
+            }
+            let scale = 1.0 / (places.len() as f32 + shrink) / discounts[item];
+            sums.drain(|other, sum| best.offer(other, sum * scale * discounts[other as usize]));
+        })
+    }
+}

@@ -1,0 +1,174 @@
+//! What the ranker is told about a candidate. Zero always means "no evidence".
+
+use std::ops::{Index, IndexMut};
+
+/// The kind of evidence that a feature carries, which is what a list's reasons name.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Evidence {
+    Own,
+    Similar,
+    Trend,
+    Item,
+    /// The same for all of a user's candidates.
+    Context,
+}
+
+macro_rules! features {
+    ($($evidence:ident { $($(#[$doc:meta])* $name:ident = $weight:expr,)* })*) => {
+        #[derive(Clone, Copy)]
+        pub(super) enum Feature {
+            $($($(#[$doc])* $name,)*)*
+        }
+
+        pub(super) const WIDTH: usize = [$($(Feature::$name,)*)*].len();
+        pub(super) const EVIDENCE: [Evidence; WIDTH] = [$($({ _ = Feature::$name; Evidence::$evidence },)*)*];
+        /// The weights from which the ranker starts, and which stand when there is little to learn.
+        pub(super) const FIXED_MIX: Row = Row([$($($weight,)*)*]);
+    };
+}
+
+// Counts and times are on the scale of `doublings`. Stored models depend on this order.
+features! {
+    Own {
+        Touched = 6.0,
+        SinceLastStep = -0.2,
+        SinceFirstStep = 0.0,
+        /// The user's other items since.
+        ItemsSince = -0.35,
+        VisitsSince = 0.0,
+        TargetsSince = -0.2,
+        Steps = 0.5,
+        Visits = 0.5,
+        /// The steps, each fading by the day.
+        Warmth = 0.3,
+        /// The time from each step to the user's next, within a visit.
+        Dwell = 0.05,
+        /// How soon after the last step the user took a target action on something else.
+        Displaced = 0.0,
+        /// How much the most telling action, and the last one, raise the chance of a target.
+        BestAction = 0.6,
+        LastAction = 0.2,
+        SinceBestAction = 0.0,
+        LastVisitSteps = 0.0,
+        /// The probability from `seqset`.
+        Sequence = 0.0,
+        OwnTargets = -1.0,
+        Rejected = -3.0,
+    }
+    Similar {
+        /// The cosine with the user's items: all alike, and favouring the latest.
+        Together = 0.25,
+        TogetherLately = 0.15,
+        /// How often it came soon after the user's latest items.
+        Follows = 0.1,
+        Factors = 1.0,
+        LogFactors = 0.0,
+        Likeness = 0.0,
+        LikenessLately = 0.0,
+    }
+    Trend {
+        AllHour = 0.25,
+        AllDay = 0.2,
+        AllWeek = 0.0,
+        TargetsHour = 0.0,
+        TargetsDay = 0.1,
+        TargetsWeek = 0.1,
+        /// Its value over the leader's.
+        HourShare = 0.5,
+        DayShare = 0.0,
+        TrendAge = 0.0,
+        BurstAge = 0.0,
+        /// It is newer than the model.
+        Unknown = 0.0,
+    }
+    Item {
+        Users = 0.0,
+        /// The users who took the target action, fading by the fortnight.
+        Takers = 0.05,
+        Conversion = 0.0,
+        /// Its steps for each user.
+        Repeats = 0.0,
+        Age = 0.0,
+        /// How long it had gone without an event when the model was fitted.
+        Quiet = 0.0,
+        /// It appeared after the user's last step.
+        NewToUser = 0.0,
+        Missed = 0.0,
+    }
+    Context {
+        Constant = 0.0,
+        Idle = 0.0,
+        UserItems = 0.0,
+        UserTargets = 0.0,
+        /// The share of the user's targets that came in a later visit than their first look.
+        Deliberation = 0.0,
+        /// The share of the user's items that they came back to.
+        Returning = 0.0,
+        /// How many users the user's items have.
+        Mainstream = 0.0,
+        HourPeak = 0.0,
+        DayPeak = 0.0,
+        ModelAge = 0.0,
+        /// Only in training: the label is an action that falls short of a target.
+        Shortfall = 0.0,
+        TouchedShortfall = 0.0,
+    }
+}
+
+// `dot` has no loop for a tail.
+const _: () = assert!(WIDTH.is_multiple_of(8));
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Row(pub [f32; WIDTH]);
+
+impl Row {
+    pub const ZERO: Self = Self([0.0; WIDTH]);
+
+    pub fn of(values: &[(Feature, f32)]) -> Self {
+        let mut row = Self::ZERO;
+        row.set(values);
+        row
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, values: &[(Feature, f32)]) {
+        values.iter().for_each(|&(feature, value)| self[feature] = value);
+    }
+
+    pub fn dot(&self, weights: &[f32]) -> f32 {
+        crate::wrmf::dot(&self.0, weights)
+    }
+
+    pub fn without(mut self, evidence: Evidence) -> Self {
+        for (value, kind) in self.0.iter_mut().zip(EVIDENCE) {
+            *value = if kind == evidence { 0.0 } else { *value };
+        }
+        self
+    }
+}
+
+impl Index<Feature> for Row {
+    type Output = f32;
+
+    fn index(&self, feature: Feature) -> &f32 {
+        &self.0[feature as usize]
+    }
+}
+
+impl IndexMut<Feature> for Row {
+    fn index_mut(&mut self, feature: Feature) -> &mut f32 {
+        &mut self.0[feature as usize]
+    }
+}
+
+/// `log2(1 + value)`, straight between powers of two: a float's bits give it for next to nothing.
+#[inline(always)]
+pub(super) fn doublings(value: f32) -> f32 {
+    const ONE: u32 = 1.0_f32.to_bits();
+    (1.0 + value.max(0.0)).to_bits().wrapping_sub(ONE) as i32 as f32 / (1 << 23) as f32
+}
+
+/// Seconds as [`doublings`] of a minute.
+pub(super) fn span(seconds: f64) -> f32 {
+    doublings(seconds as f32 / 60.0)
+}

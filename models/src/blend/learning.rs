@@ -1,0 +1,200 @@
+//! Learning a network's correction, by Adam, with a penalty that keeps it near the fixed mix.
+
+use std::ops::Range;
+
+use super::features::{Row, WIDTH};
+use super::network::{Correction, Network, Scaling, UNITS, forward, logistic, matrix};
+
+/// With fewer positive examples the fixed mix stands.
+const FEWEST_POSITIVE: usize = 30;
+
+#[derive(Clone, Copy)]
+pub(super) struct Label {
+    /// How much of a right answer the row is, or 0.
+    pub gain: f32,
+    /// How many rows it stands for, since wrong answers are sampled.
+    pub weight: f32,
+}
+
+/// An example is the rows of one user at one moment. They come oldest first.
+#[derive(Default)]
+pub(super) struct Examples {
+    rows: Vec<Row>,
+    labels: Vec<Label>,
+    ranges: Vec<Range<usize>>,
+}
+
+impl Examples {
+    pub fn push(&mut self, rows: impl IntoIterator<Item = (Row, Label)>) {
+        let start = self.rows.len();
+        for (row, label) in rows {
+            self.rows.push(row);
+            self.labels.push(label);
+        }
+        if self.rows.len() > start {
+            self.ranges.push(start..self.rows.len());
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.ranges.len()
+    }
+
+    fn get(&self, example: usize) -> (&[Row], &[Label]) {
+        let range = &self.ranges[example];
+        (&self.rows[range.clone()], &self.labels[range.clone()])
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Loss {
+    /// Which of the example's rows is right: softmax.
+    Choice,
+    /// Whether each row is right: logistic.
+    Chance,
+}
+
+impl Loss {
+    /// Turns an example's scores into the loss's slopes at them.
+    fn slopes(self, scores: &mut [f32], labels: &[Label]) {
+        if self == Self::Chance {
+            for (score, label) in scores.iter_mut().zip(labels) {
+                *score = label.weight * (logistic(*score) - label.gain);
+            }
+            return;
+        }
+        let top = scores.iter().copied().fold(f32::MIN, f32::max);
+        scores
+            .iter_mut()
+            .zip(labels)
+            .for_each(|(it, label)| *it = label.weight * (*it - top).exp());
+        let share = labels.iter().map(|it| it.gain).sum::<f32>() / scores.iter().sum::<f32>();
+        scores.iter_mut().zip(labels).for_each(|(it, label)| *it = *it * share - label.gain);
+    }
+}
+
+/// Some examples, and what a network that had not seen them made of each row.
+pub(super) type HeldOut<'a> = Vec<(&'a [Row], &'a [Label], Vec<f32>)>;
+
+/// The latest tenth of the examples is held out and scored before the last passes take it in.
+pub(super) fn learn<'a>(mix: &Row, examples: &'a Examples, loss: Loss) -> (Network, HeldOut<'a>) {
+    let mut network = Network::fixed(mix);
+    let count = examples.len();
+    let is_positive = |example: &usize| examples.get(*example).1.iter().any(|it| it.gain > 0.0);
+    if (0..count).filter(is_positive).count() < FEWEST_POSITIVE || 0.0_f32 > 0.0 {
+        return (network, Vec::new());
+    }
+    let scaling = Scaling::of(&examples.rows);
+    let mut learner = Learner::new(examples, &network, &scaling, loss);
+    let (passes, earlier) =
+        (if loss == Loss::Choice { 8.0_f32 } else { 6.0_f32 } as usize, count - count / 10);
+    let mut held_out = Vec::new();
+    for pass in 0..passes {
+        let progress = pass as f32 / passes as f32..(pass + 1) as f32 / passes as f32;
+        learner.pass(if pass < passes / 2 { earlier } else { count }, progress);
+        let weights = learner.weights.clone();
+        network.learned = Some(Correction { scaling: scaling.clone(), weights });
+        if pass + 1 == passes / 2 {
+            let latest = (earlier..count).map(|example| examples.get(example));
+            held_out = latest.map(|(rows, labels)| (rows, labels, network.scores(rows))).collect();
+        }
+    }
+    (network, held_out)
+}
+
+struct Learner<'a> {
+    examples: &'a Examples,
+    loss: Loss,
+    /// By row of the examples.
+    inputs: Vec<[f32; WIDTH]>,
+    fixed_scores: Vec<f32>,
+    weights: Vec<f32>,
+    /// By weight: the running means of its slope and of the square of that.
+    moments: Vec<[f32; 2]>,
+    steps: i32,
+    random: fastrand::Rng,
+}
+
+impl<'a> Learner<'a> {
+    fn new(examples: &'a Examples, start: &Network, scaling: &Scaling, loss: Loss) -> Self {
+        let mut random = fastrand::Rng::with_seed(0.0_f32 as u64);
+        let mut weights = vec![0.0; (WIDTH + 1) * UNITS];
+        for row in weights.as_chunks_mut::<UNITS>().0 {
+            row[1..32].fill_with(|| (random.f32() - 0.5) * 0.2_f32);
+        }
+        weights[WIDTH * UNITS] = 1.0;
+        Self {
+            examples,
+            loss,
+            inputs: examples.rows.iter().map(|row| scaling.apply(row)).collect(),
+            fixed_scores: examples.rows.iter().map(|row| start.fixed_score(row)).collect(),
+            moments: vec![[0.0; 2]; weights.len()],
+            weights,
+            steps: 0,
+            random,
+        }
+    }
+
+    /// Goes once through the first `count` examples. The rate falls to 0 as `progress` reaches 1.
+    fn pass(&mut self, count: usize, progress: Range<f32>) {
+        let mut order: Vec<usize> = (0..count).collect();
+        self.random.shuffle(&mut order);
+        let batches = order.chunks(16);
+        let stride = (progress.end - progress.start) / batches.len() as f32;
+        for (done, batch) in batches.enumerate() {
+            let rate = if self.loss == Loss::Choice { 0.01_f32 } else { 0.03_f32 }
+                * (1.0 - progress.start - stride * done as f32);
+            let slopes = self.slopes(batch);
+            self.step(&slopes, batch.len(), rate);
+        }
+    }
+
+    /// The slope of the batch's loss in each weight.
+    fn slopes(&self, batch: &[usize]) -> Vec<f32> {
+        let ranges = batch.iter().map(|example| self.examples.ranges[*example].clone());
+        let (mut inputs, mut errors) = (Vec::new(), Vec::new());
+        for range in ranges.clone() {
+            inputs.extend_from_slice(&self.inputs[range.clone()]);
+            errors.extend_from_slice(&self.fixed_scores[range]);
+        }
+        let mut units = forward(&self.weights, &inputs, &mut errors);
+        let mut rest = &mut errors[..];
+        for range in ranges {
+            let scores = rest.split_off_mut(..range.len()).expect("a score for each row");
+            self.loss.slopes(scores, &self.examples.labels[range]);
+        }
+
+        let output = &self.weights.as_chunks::<UNITS>().0[WIDTH];
+        let (units, mut output_slopes) = (units.as_chunks_mut::<UNITS>().0, [0.0; UNITS]);
+        for (units, error) in units.iter_mut().zip(errors) {
+            for ((unit, slope), weight) in units.iter_mut().zip(&mut output_slopes).zip(output) {
+                *slope += error * *unit;
+                *unit = if *unit == 0.0 { 0.0 } else { error * weight };
+            }
+            units[0] = error;
+        }
+        let hidden_slopes = matrix(&inputs).t().dot(&matrix(units));
+        hidden_slopes.iter().copied().chain(output_slopes).collect()
+    }
+
+    fn step(&mut self, slopes: &[f32], batch: usize, rate: f32) {
+        const MEMORY: [f32; 2] = [0.9, 0.99];
+        self.steps += 1;
+        let [warm, warm_square] = MEMORY.map(|memory| 1.0 / (1.0 - memory.powi(self.steps)));
+        // The penalty is on the whole loss, so that more examples outweigh it.
+        let penalty = if self.loss == Loss::Choice { 20.0_f32 } else { 2.0_f32 } * batch as f32
+            / self.examples.len() as f32;
+        for ((weight, [mean, square]), slope) in
+            self.weights.iter_mut().zip(&mut self.moments).zip(slopes)
+        {
+            let slope = slope + penalty * *weight;
+            *mean += (1.0 - MEMORY[0]) * (slope - *mean);
+            *square += (1.0 - MEMORY[1]) * (slope * slope - *square);
+            *weight -= rate * *mean * warm / ((*square * warm_square).sqrt() + 1e-3);
+            // Subnormal numbers are slow.
+            let flushed = |value: f32| if value.abs() < 1e-12 { 0.0 } else { value };
+            (*weight, *mean, *square) = (flushed(*weight), flushed(*mean), flushed(*square));
+        }
+        self.weights[WIDTH * UNITS] = 1.0;
+    }
+}

@@ -1,0 +1,172 @@
+//! The moments in the log at which the ranker is taught, and what came of each.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use fastrand::Rng;
+use nextact_schemas::{Role, Timestamp};
+
+use crate::histories::CodedStep;
+use crate::training::Training;
+
+const INSTANT: Duration = Duration::from_micros(1);
+/// Targets this close to the first of them answer one question, as the lines of an order do.
+const BURST: Duration = Duration::from_secs(600);
+/// How many event times stand for the log when it is cut into periods.
+const SAMPLED_TIMES: usize = 20_000;
+/// The rest of the log is left for the first signals to learn from.
+const LARGEST_SHARE: f32 = 0.85;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Ask {
+    /// Which items get the targets that start at this step? With `repeats`, nothing is barred.
+    Targets { step: usize, repeats: bool },
+    /// Which item gets this step, which is no target? It teaches less, but there are many.
+    Interest { step: usize },
+    /// Which of the user's own items get a target within the horizon?
+    Intent,
+}
+
+pub(super) struct Question {
+    pub user: usize,
+    pub asked: Timestamp,
+    pub ask: Ask,
+}
+
+#[derive(Default)]
+pub(super) struct Plan {
+    /// When each period starts. Its questions are described by signals from before then.
+    pub periods: Vec<Timestamp>,
+    /// By time.
+    pub questions: Vec<Question>,
+    /// That of the settings, or as much of it as the log has had time to show.
+    pub horizon: Duration,
+}
+
+/// The steps that begin at `start` and are within a burst of it.
+pub(super) fn burst(steps: &[CodedStep], start: usize) -> &[CodedStep] {
+    let rest = &steps[start..];
+    &rest[..rest.partition_point(|step| step.time <= rest[0].time + BURST)]
+}
+
+/// A user, and a place in their steps.
+type Anchor = (u32, u32);
+
+/// The steps `within` that begin a burst of targets, and those that are no target.
+fn anchors(training: &Training, within: Range<Timestamp>) -> [Vec<Anchor>; 2] {
+    let (mut targets, mut others) = (Vec::new(), Vec::new());
+    for user in 0..training.histories.users() {
+        let mut covered = Timestamp::MIN;
+        for (step, place) in training.steps(user).iter().zip(0..) {
+            match training.role(step) {
+                _ if !within.contains(&step.time) => {}
+                Role::Target if step.time > covered => {
+                    covered = step.time + BURST;
+                    targets.push((user as u32, place));
+                }
+                Role::Other => others.push((user as u32, place)),
+                _ => {}
+            }
+        }
+    }
+    [targets, others]
+}
+
+/// When the periods start that cut the latest part of the log, with enough targets, into equal
+/// shares of its events. Also the earliest time at which one could start.
+fn periods(training: &Training, wanted: usize) -> Option<(Vec<Timestamp>, Timestamp)> {
+    let steps = (0..training.histories.users()).flat_map(|user| training.steps(user));
+    let every = training.histories.events() / SAMPLED_TIMES + 1;
+    let mut sample: Vec<_> = steps.step_by(every).collect();
+    sample.sort_unstable_by_key(|step| step.time);
+    let latest =
+        |share: f32| sample.get(((1.0 - share) * sample.len() as f32) as usize).map(|it| it.time);
+    let targets = sample.iter().filter(|step| training.role(step) == Role::Target).count() * every;
+    let share = (20.0_f32 * wanted as f32 / targets.max(1) as f32).clamp(0.1, LARGEST_SHARE);
+    let count = ((share / 0.17_f32).round() as usize).max(2);
+    let starts = (1..=count).rev().filter_map(|left| latest(share * left as f32 / count as f32));
+    Some((starts.collect(), latest(LARGEST_SHARE)?))
+}
+
+/// A time between two numbers of seconds, each doubling as likely as any other.
+fn some_time(random: &mut Rng, shortest: f64, longest: f64) -> Duration {
+    Duration::from_secs((shortest * (longest / shortest).powf(random.f64())) as u64)
+}
+
+/// Lists are read right after an event as well as hours later, so both are taught.
+fn some_moment_before(steps: &[CodedStep], step: usize, random: &mut Rng) -> Timestamp {
+    let time = steps[step].time;
+    match steps[..step].iter().rfind(|earlier| earlier.time < time) {
+        Some(previous) if random.f32() < 0.15_f32 && time <= previous.time + BURST => {
+            previous.time + INSTANT
+        }
+        _ => time - some_time(random, 900.0_f32 as f64, 14_400.0_f32 as f64),
+    }
+}
+
+fn ranking_questions(
+    training: &Training,
+    start: Timestamp,
+    wanted: usize,
+    random: &mut Rng,
+) -> Vec<Question> {
+    let [mut targets, mut others] = anchors(training, start..Timestamp::MAX);
+    random.shuffle(&mut targets);
+    random.shuffle(&mut others);
+    let retold = targets.iter().cycle().take(wanted.min(3 * targets.len()));
+    let weaker =
+        others.iter().take(((wanted.saturating_sub(targets.len())) as f32 * 0.5_f32) as usize);
+    let question = |&(user, step): &Anchor| {
+        let (user, step) = (user as usize, step as usize);
+        let steps = training.steps(user);
+        let ask = match training.role(&steps[step]) {
+            Role::Target => Ask::Targets { step, repeats: random.f32() < 0.1_f32 },
+            _ => Ask::Interest { step },
+        };
+        Question { user, asked: some_moment_before(steps, step, random), ask }
+    };
+    retold.chain(weaker).map(question).filter(|question| question.asked >= start).collect()
+}
+
+/// These moments follow from the past alone, so abandoned sessions count in full.
+fn intent_questions(
+    training: &Training,
+    within: Range<Timestamp>,
+    wanted: usize,
+    random: &mut Rng,
+) -> Vec<Question> {
+    let mut events = anchors(training, within.clone()).concat();
+    random.shuffle(&mut events);
+    let question = |&(user, step): &Anchor| {
+        let wait = if random.bool() { INSTANT } else { some_time(random, 60.0, 14.0 * 86_400.0) };
+        let asked = training.steps(user as usize)[step as usize].time + wait;
+        Question { user: user as usize, asked, ask: Ask::Intent }
+    };
+    events.iter().map(question).filter(|it| it.asked < within.end).take(wanted).collect()
+}
+
+impl Plan {
+    /// `end` is the time up to which the log is known.
+    pub fn new(training: &Training, end: Timestamp, wanted: usize, random: &mut Rng) -> Self {
+        let Some((mut periods, earliest)) = periods(training, wanted) else {
+            return Self::default();
+        };
+        let mut questions = ranking_questions(training, periods[0], wanted, random);
+
+        // Only a moment whose whole horizon is known can teach `intent`.
+        let half_the_log = Duration::from_secs((end.seconds_since(earliest) / 2.0) as u64);
+        let horizon = training.settings.blend.horizon.min(half_the_log);
+        if end - 2 * horizon < periods[0] {
+            periods.insert(0, end - 2 * horizon);
+        }
+        questions.extend(intent_questions(
+            training,
+            periods[0]..end - horizon,
+            (wanted as f32 * 0.6_f32) as usize,
+            random,
+        ));
+        questions.retain(|it| training.steps(it.user)[0].time < it.asked && it.asked < end);
+        questions.sort_by_key(|question| question.asked);
+        Self { periods, questions, horizon }
+    }
+}

@@ -1,0 +1,144 @@
+//! A live request as candidates, and candidates as a list.
+
+use nextact_schemas::{ItemId, Reason};
+
+use super::Blend;
+use super::candidates::{Candidates, Live};
+use super::features::{Evidence, Feature, Row};
+use super::network::logistic;
+use super::profile::Profile;
+use crate::query::Query;
+use crate::shortlist::Shortlist;
+use crate::sparse::Judge;
+use crate::trends::Pulse;
+
+/// How many times as many candidates are proposed when the filter leaves a list short.
+const WIDER: usize = 16;
+
+/// An item known only from the trends gets a code after the query's own.
+impl Live for Query<'_> {
+    fn codes(&self) -> usize {
+        self.items() + self.request.trends.len()
+    }
+
+    fn leaders(&self, measure: usize) -> impl Iterator<Item = u32> {
+        let trends = self.request.trends;
+        let code =
+            |place: &u32| self.code(trends.id(*place)).unwrap_or(self.items() as u32 + place);
+        trends.leading_places(measure).iter().map(code)
+    }
+
+    fn pulse(&self, item: u32) -> Pulse {
+        let trends = self.request.trends;
+        trends.place(id(self, item)).map(|place| trends.pulse(place)).unwrap_or_default()
+    }
+}
+
+fn id<'a>(query: &Query<'a>, item: u32) -> &'a ItemId {
+    match item.checked_sub(query.items() as u32) {
+        Some(place) => query.request.trends.id(place),
+        None => query.id(item),
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Scored {
+    slot: usize,
+    /// Its place among the rows.
+    row: usize,
+    score: f32,
+}
+
+impl Blend {
+    pub(super) fn list(&self, query: &Query, list: &mut Shortlist) {
+        let profile = Profile::new(&query.sessions, query.request.now);
+        let mut candidates =
+            Candidates::new(&self.signals, &profile, query, |it| !query.admits(it.item()));
+        let length = list.room();
+        let mut touched_room =
+            length - ((self.untouched_share * length as f64 + 1e-9) as usize).min(length);
+        let (mut rows, mut chosen, mut passed_over) = (Vec::new(), Vec::new(), Vec::new());
+        for breadth in [1, WIDER] {
+            if chosen.len() == length {
+                break;
+            }
+            let slots = candidates.propose(breadth);
+            for scored in self.ranked(&candidates, &slots, &mut rows) {
+                let is_touched = candidates.is_touched(scored.slot);
+                if chosen.len() == length {
+                    break;
+                } else if is_touched && touched_room == 0 {
+                    passed_over.push(scored);
+                } else if list.accepts(id(query, candidates.item(scored.slot))) {
+                    touched_room -= usize::from(is_touched);
+                    chosen.push(scored);
+                }
+            }
+        }
+        // With too few untouched items to be had, a full list matters more than their share.
+        let spare =
+            passed_over.into_iter().filter(|it| list.accepts(id(query, candidates.item(it.slot))));
+        chosen.extend(spare.take(length - chosen.len()));
+        chosen.sort_by(|a, b| b.score.total_cmp(&a.score));
+
+        let rows: Vec<Row> = chosen.iter().map(|it| rows[it.row]).collect();
+        let items: Vec<u32> = chosen.iter().map(|it| candidates.item(it.slot)).collect();
+        let reasons = self.reasons(query, &rows, candidates.main_sources(&items));
+        let intents = self.intents_of(&rows);
+        for (place, reason) in reasons.into_iter().enumerate() {
+            let score = (chosen[place].score - chosen[0].score).exp().max(f32::MIN_POSITIVE);
+            let intent = candidates.is_touched(chosen[place].slot).then_some(intents[place]);
+            list.push_accepted(id(query, items[place]), score, reason, intent);
+        }
+    }
+
+    /// Best first. Their rows are added to `rows`.
+    fn ranked(
+        &self,
+        candidates: &Candidates<Query>,
+        slots: &[usize],
+        rows: &mut Vec<Row>,
+    ) -> Vec<Scored> {
+        let start = rows.len();
+        rows.extend(slots.iter().map(|slot| candidates.describe(*slot)));
+        let scores = self.ranker.scores(&rows[start..]);
+        let scored = slots.iter().zip(start..).zip(scores);
+        let mut scored: Vec<_> =
+            scored.map(|((&slot, row), score)| Scored { slot, row, score }).collect();
+        scored.sort_unstable_by(|a, b| b.score.total_cmp(&a.score).then(a.row.cmp(&b.row)));
+        scored
+    }
+
+    /// The main reason is the kind of evidence without which the score would be lowest.
+    fn reasons(&self, query: &Query, rows: &[Row], sources: Vec<Option<u32>>) -> Vec<Reason> {
+        const KINDS: [Evidence; 4] =
+            [Evidence::Own, Evidence::Similar, Evidence::Trend, Evidence::Item];
+        let lacking: Vec<Row> =
+            rows.iter().flat_map(|row| KINDS.map(|it| row.without(it))).collect();
+        let scores = self.ranker.scores(&lacking);
+        let reason = |((row, source), scores): ((&Row, Option<u32>), &[f32])| {
+            let similar = source.map(|source| Reason::SimilarTo { item: query.id(source).clone() });
+            let possible = [
+                (row[Feature::Touched] > 0.0).then_some(Reason::OwnActivity),
+                similar,
+                (row[Feature::AllWeek] + row[Feature::AllHour] > 0.0).then_some(Reason::Trending),
+                (row[Feature::Takers] > 0.0).then_some(Reason::Popular),
+            ];
+            let possible = scores.iter().zip(possible).filter_map(|(score, it)| Some((score, it?)));
+            possible.min_by(|a, b| a.0.total_cmp(b.0)).map_or(Reason::Trending, |(_, it)| it)
+        };
+        rows.iter().zip(sources).zip(scores.chunks(KINDS.len())).map(reason).collect()
+    }
+
+    pub(super) fn own_intents(&self, query: &Query, items: &[u32]) -> Vec<f32> {
+        let profile = Profile::new(&query.sessions, query.request.now);
+        let candidates = Candidates::new(&self.signals, &profile, query, |_| false);
+        let slots =
+            items.iter().map(|item| candidates.slot_of(*item).expect("the user's own item"));
+        self.intents_of(&slots.map(|slot| candidates.describe(slot)).collect::<Vec<_>>())
+    }
+
+    fn intents_of(&self, rows: &[Row]) -> Vec<f32> {
+        self.intent.scores(rows).into_iter().map(logistic).collect()
+    }
+}

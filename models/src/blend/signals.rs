@@ -1,0 +1,204 @@
+//! The models that propose and describe candidates, all fitted on the same stretch of the log.
+
+use nextact_schemas::{Role, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::covisits::Covisits;
+use super::features::{Feature::*, Row, doublings, span};
+use crate::neighbours::OtherThan;
+use crate::registry::Family;
+use crate::sequence::{SequenceKind, SequenceModel};
+use crate::sessions::Session;
+use crate::sparse::{Best, Matrix};
+use crate::training::Training;
+use crate::wrmf::{Wrmf, WrmfSettings};
+
+const FORTNIGHT: f64 = 14.0 * 86_400.0;
+const POPULAR_KEPT: usize = 1_000;
+/// A rate is shrunk as if this many more sessions had shown the usual one.
+const PRIOR_SESSIONS: f32 = 20.0;
+/// Factors are fitted on a sample of the users that holds about this many events.
+const FACTOR_EVENTS: usize = 2_000_000;
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(super) struct ItemFacts {
+    pub users: f32,
+    takers: f32,
+    fading_takers: f32,
+    steps: f32,
+    pub first_seen: Timestamp,
+    last_seen: Timestamp,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Signals {
+    /// The time of the last event that they saw.
+    pub as_of: Timestamp,
+    items: Vec<ItemFacts>,
+    /// The share of sessions that hold a target action.
+    conversion: f32,
+    /// By action: in doublings, how much likelier than usual a target is to follow it.
+    lifts: Vec<f32>,
+    /// The items with the most takers lately, most first.
+    pub popular: Vec<u32>,
+    pub sequence: SequenceModel,
+    pub together: Matrix,
+    pub follows: Matrix,
+    pub factors: Wrmf,
+}
+
+/// How much a session says about the user's taste.
+pub(super) fn interest(session: Session) -> f32 {
+    match session.last().role {
+        Role::Negative if session.targets() == 0 => 0.0,
+        _ => {
+            1.0 + 1.0_f32 * session.in_basket()
+                + 0.5_f32 * doublings(session.steps.len() as f32 - 1.0)
+        }
+    }
+}
+
+impl Signals {
+    pub fn fit(training: &Training) -> Self {
+        let latest = (0..training.histories.users()).filter_map(|it| training.steps(it).last());
+        let as_of = latest.map(|step| step.time).max().unwrap_or_default().min(training.now);
+        let mut items = vec![ItemFacts::default(); training.histories.items()];
+        let mut outcomes = ActionOutcomes::new(training.actions.len());
+        training.for_each_session(|session| {
+            items[session.item() as usize].count(session, as_of);
+            outcomes.count(session);
+        });
+        let total =
+            |of: fn(&ItemFacts) -> f32| items.iter().map(|it| f64::from(of(it))).sum::<f64>();
+        let conversion = ((total(|it| it.takers) + 1.0) / (total(|it| it.users) + 2.0)) as f32;
+
+        let mut popular = Best::new(POPULAR_KEPT, OtherThan(u32::MAX));
+        items.iter().zip(0..).for_each(|(facts, item)| popular.offer(item, facts.fading_takers));
+        let covisits = Covisits::new(training, &items);
+        let (together, follows) = (covisits.together(), covisits.follows());
+        drop(covisits);
+        let factors = fit_factors(training, &items, as_of);
+        Self {
+            as_of,
+            conversion,
+            lifts: outcomes.lifts(),
+            popular: popular.finish().into_iter().map(|(item, _)| item).collect(),
+            sequence: SequenceModel::fit(
+                match 0.0_f32 as u8 {
+                    0 => SequenceKind::SeqSet,
+                    1 => SequenceKind::Bayes,
+                    _ => SequenceKind::NaiveBayes,
+                },
+                training,
+            ),
+            together,
+            follows,
+            factors,
+            items,
+        }
+    }
+
+    /// `None` for an item newer than the signals.
+    pub fn facts(&self, item: u32) -> Option<&ItemFacts> {
+        self.items.get(item as usize).filter(|facts| facts.users > 0.0)
+    }
+
+    pub fn lift(&self, action: u32) -> f32 {
+        self.lifts[action as usize]
+    }
+
+    /// `seen` is when the user last acted.
+    pub fn describe_item(&self, item: u32, seen: Timestamp, now: Timestamp, row: &mut Row) {
+        let Some(facts) = self.facts(item) else {
+            return row.set(&[(Unknown, 1.0), (NewToUser, f32::from(seen <= self.as_of))]);
+        };
+        let expected = self.conversion * facts.users;
+        row.set(&[
+            (Users, doublings(facts.users)),
+            (Takers, doublings(4.0 * facts.fading_takers)),
+            (Conversion, doublings(facts.takers) - doublings(expected)),
+            (Repeats, doublings((facts.steps - facts.users) / (facts.users + 3.0))),
+            (Age, doublings(now.seconds_since(facts.first_seen) as f32 / 86_400.0)),
+            (Quiet, span(self.as_of.seconds_since(facts.last_seen) / 60.0)),
+            (NewToUser, f32::from(seen < facts.first_seen)),
+        ]);
+    }
+}
+
+impl ItemFacts {
+    fn count(&mut self, session: Session, as_of: Timestamp) {
+        let (first, last) = (session.steps[0].time, session.last().time);
+        (self.first_seen, self.last_seen) = match self.users > 0.0 {
+            true => (self.first_seen.min(first), self.last_seen.max(last)),
+            false => (first, last),
+        };
+        self.users += 1.0;
+        self.steps += session.steps.len().min(20) as f32;
+        if let Some(target) = session.steps.iter().find(|step| step.role == Role::Target) {
+            self.takers += 1.0;
+            let age = as_of.seconds_since(target.time).abs();
+            self.fading_takers += (-(age / FORTNIGHT) as f32).exp2();
+        }
+    }
+}
+
+fn fit_factors(training: &Training, items: &[ItemFacts], as_of: Timestamp) -> Wrmf {
+    let every = training.histories.events().div_ceil(FACTOR_EVENTS).max(1);
+    // An item with one user links nobody.
+    let is_shared = |session: Session| items[session.item() as usize].users > 1.0;
+    let by_user = training.sampled(every).matrix(|it| {
+        if is_shared(it) {
+            interest(it)
+                * (0.25_f32
+                    + (1.0 - 0.25_f32) * 1.0_f32
+                        / (1.0
+                            + 0.0_f32 * as_of.seconds_since(it.last().time).max(0.0) as f32
+                                / 86_400.0
+                                / 30.0))
+        } else {
+            0.0
+        }
+    });
+    let settings = WrmfSettings {
+        factors: 32,
+        iterations: 4,
+        lambda: 20.0_f32 as f64,
+        solver_steps: 2,
+        ..WrmfSettings::default()
+    };
+    Wrmf::of(&by_user, 2.0_f32, &settings)
+}
+
+/// By action: the sessions that held it before any target, and those of them that reached one.
+struct ActionOutcomes(Vec<[f64; 2]>);
+
+impl ActionOutcomes {
+    fn new(actions: usize) -> Self {
+        Self(vec![[0.0; 2]; actions + 1])
+    }
+
+    fn count(&mut self, session: Session) {
+        let (reached, mut counted) = (f64::from(session.in_basket()), 0_u128);
+        for step in session.steps.iter().take_while(|step| step.role != Role::Target) {
+            if counted >> step.action & 1 == 0 {
+                counted |= 1 << step.action;
+                let [held, followed] = &mut self.0[step.action as usize];
+                (*held, *followed) = (*held + 1.0, *followed + reached);
+            }
+        }
+    }
+
+    fn lifts(&self) -> Vec<f32> {
+        let most = self.0.iter().map(|counts| counts[0] as f32).fold(0.0, f32::max);
+        let [held, followed] = [0, 1].map(|at| self.0.iter().map(|it| it[at] as f32).sum::<f32>());
+        let usual = (followed + 1.0) / (held + PRIOR_SESSIONS);
+        let lift = |counts: &[f64; 2]| {
+            let [held, followed] = counts.map(|it| it as f32);
+            // Until the log says otherwise, a rarer action, such as a cart, is taken to mean more.
+            let expected = usual * (most / held.max(1.0)).sqrt().clamp(1.0, 3.0);
+            let rate = (followed + PRIOR_SESSIONS * expected) / (held + PRIOR_SESSIONS);
+            if held > 0.0 { (rate / usual).log2() } else { 0.0 }
+        };
+        self.0.iter().map(lift).collect()
+    }
+}

@@ -1,0 +1,170 @@
+//! Trends as they stood at moments in the past, cheaply enough to read for every example.
+//!
+//! Sums are kept as of one `origin`, so that time passing changes no sum and no order, and only
+//! the items with new events need a new place among the leaders.
+
+use nextact_schemas::tally::{STANDARD_HALF_LIVES, Values};
+use nextact_schemas::{ItemId, Role, Timestamp};
+
+use crate::Trends;
+use crate::training::Training;
+use crate::trends::{PULSES, Pulse, floor, keep_leaders};
+
+/// The origin moves up after this many of the shortest half-life, long before a sum overflows.
+const LONGEST_REACH: f64 = 500.0;
+
+struct Counted {
+    time: Timestamp,
+    item: u32,
+    is_target: bool,
+}
+
+pub(crate) struct PastTrends {
+    /// The events not yet counted, latest first.
+    ahead: Vec<Counted>,
+    origin: Timestamp,
+    sums: Vec<[f64; PULSES]>,
+    /// What turns a sum into its value at the moment reached.
+    fading: [f64; PULSES],
+    leaders: [Vec<(f64, u32)>; PULSES],
+    changed: Vec<u32>,
+    is_changed: Vec<bool>,
+}
+
+fn growth(seconds: f64) -> [f64; PULSES] {
+    let [hour, day, week] = STANDARD_HALF_LIVES.map(|half_life| (seconds / half_life).exp2());
+    [hour, day, week, hour, day, week]
+}
+
+impl PastTrends {
+    /// Ready to advance to `start` or later.
+    pub fn new(training: &Training, start: Timestamp) -> Self {
+        let items = training.histories.items();
+        let mut trends = Self {
+            ahead: Vec::new(),
+            origin: start,
+            sums: vec![[0.0; PULSES]; items],
+            fading: [1.0; PULSES],
+            leaders: Default::default(),
+            changed: Vec::new(),
+            is_changed: vec![false; items],
+        };
+        for step in (0..training.histories.users()).flat_map(|user| training.steps(user)) {
+            let is_target = training.role(step) == Role::Target;
+            let event = Counted { time: step.time, item: step.item, is_target };
+            if step.time < start { trends.count(&event) } else { trends.ahead.push(event) }
+        }
+        trends.ahead.sort_unstable_by_key(|event| std::cmp::Reverse(event.time));
+        trends
+    }
+
+    fn count(&mut self, event: &Counted) {
+        let weights = growth(event.time.seconds_since(self.origin));
+        let measures = if event.is_target { PULSES } else { PULSES / 2 };
+        let sums = self.sums[event.item as usize].iter_mut().zip(weights);
+        sums.take(measures).for_each(|(sum, weight)| *sum += weight);
+        if !std::mem::replace(&mut self.is_changed[event.item as usize], true) {
+            self.changed.push(event.item);
+        }
+    }
+
+    /// Counts the events strictly before `now`, which must not fall from one call to the next.
+    pub fn advance(&mut self, now: Timestamp) {
+        if now.seconds_since(self.origin) > LONGEST_REACH * STANDARD_HALF_LIVES[0] {
+            self.move_origin(now);
+        }
+        while let Some(event) = self.ahead.pop_if(|event| event.time < now) {
+            self.count(&event);
+        }
+        self.fading = growth(self.origin.seconds_since(now));
+        if self.changed.is_empty() {
+            return;
+        }
+        for (measure, leaders) in self.leaders.iter_mut().enumerate() {
+            let floor = floor(leaders).max(f64::MIN_POSITIVE);
+            leaders.retain(|(_, item)| !self.is_changed[*item as usize]);
+            let changed = self.changed.iter().map(|it| (self.sums[*it as usize][measure], *it));
+            leaders.extend(changed.filter(|(sum, _)| *sum >= floor));
+            keep_leaders(leaders);
+        }
+        self.changed.drain(..).for_each(|item| self.is_changed[item as usize] = false);
+    }
+
+    fn move_origin(&mut self, to: Timestamp) {
+        let fading = growth(std::mem::replace(&mut self.origin, to).seconds_since(to));
+        for (measure, leaders) in self.leaders.iter_mut().enumerate() {
+            self.sums.iter_mut().for_each(|sums| sums[measure] *= fading[measure]);
+            leaders.iter_mut().for_each(|(sum, _)| *sum *= fading[measure]);
+        }
+    }
+
+    pub fn items(&self) -> usize {
+        self.sums.len()
+    }
+
+    pub fn leading_items(&self, measure: usize) -> impl Iterator<Item = u32> {
+        self.leaders[measure].iter().map(|(_, item)| *item)
+    }
+
+    pub fn pulse_of(&self, item: u32) -> Pulse {
+        std::array::from_fn(|measure| {
+            let excess = self.sums[item as usize][measure] - floor(&self.leaders[measure]);
+            (excess.max(0.0) * self.fading[measure]) as f32
+        })
+    }
+
+    /// What a worker would have held, with `trending` at its default settings.
+    pub fn snapshot(&self, ids: &[ItemId]) -> Trends {
+        let mut items: Vec<u32> = (0..PULSES).flat_map(|it| self.leading_items(it)).collect();
+        items.sort_unstable();
+        items.dedup();
+        Trends::of(items.into_iter().map(|item| {
+            let value = |measure: usize| self.sums[item as usize][measure] * self.fading[measure];
+            let values: Values = [0, 1, 2, 3, 4, 5, 1].map(value);
+            (&ids[item as usize], values)
+        }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use nextact_schemas::tally::Tally;
+    use nextact_schemas::{Roles, Step};
+
+    use super::*;
+    use crate::{HistoriesBuilder, ModelSettings, SHARED_LEADERS};
+
+    #[test]
+    fn a_pulse_is_what_a_worker_had_then_from_the_leaders_that_it_shared() {
+        // Two months, so that the origin moves, and more items than there are leaders.
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut step = |turn: i64| Step {
+            item: random.u16(..1_500).to_string().as_str().into(),
+            action: ["view", "buy"][random.usize(..2)].into(),
+            time: Timestamp::from_seconds(turn * 1_000),
+        };
+        let steps: Vec<Step> = (0..5_000).map(&mut step).collect();
+        let mut builder = HistoriesBuilder::default();
+        builder.push(&"ann".into(), &steps);
+        let (histories, settings) = (builder.build(), ModelSettings::default());
+        let roles = Roles { targets: vec!["buy".into()], negatives: vec![] };
+        let training = Training::new(&settings, &roles, &histories, Timestamp::MAX);
+        let mut past = PastTrends::new(&training, steps[500].time);
+        for seen in [500, 501, 2_400, 2_450, 4_999] {
+            let now = steps[seen].time;
+            let mut tally = Tally::new(roles.clone(), Default::default());
+            for user in ["a", "b", "c", "d", "e"] {
+                tally.clock.observe(&user.into(), now, now);
+            }
+            tally.settle(now);
+            steps[..seen].iter().for_each(|step| tally.add(step));
+            let live = Trends::merge([&tally.leaders(SHARED_LEADERS, now)], now);
+            past.advance(now);
+            for (id, item) in histories.item_ids.ids().iter().zip(0..) {
+                let expected = live.place(id).map(|place| live.pulse(place)).unwrap_or_default();
+                let mut pairs = past.pulse_of(item).into_iter().zip(expected);
+                assert!(pairs.all(|(a, b)| (a - b).abs() < 1e-4), "{id} after {seen}");
+            }
+        }
+    }
+}
