@@ -41,7 +41,7 @@ impl Reporter {
         let mut pause = Duration::ZERO;
         while !stop.wait(pause) {
             pause = REPORT_EVERY;
-            if let Err(error) = self.save_last_error().and_then(|()| self.report()) {
+            if let Err(error) = self.report().and_then(|()| self.save_last_error()) {
                 tracing::debug!("cannot write a status report: {error}");
             }
         }
@@ -61,8 +61,6 @@ impl Reporter {
         let (since, before) = std::mem::replace(&mut self.counted, (started, counts));
         let [events_per_second, lists_per_second] =
             [0, 1].map(|kind| (counts[kind] - before[kind]) / since.elapsed().as_secs_f64());
-        let oldest_marks: Vec<_> =
-            shards.iter().map(|sessions| sessions.marks(1)).collect::<Result<_, _>>()?;
         self.store.save_report(&WorkerReport {
             process: self.name.clone(),
             at: WallClock::System.now(),
@@ -70,7 +68,7 @@ impl Reporter {
             ready: worker.readiness().is_ok(),
             model: worker.live.model_label(),
             events: shards.iter().map(|sessions| sessions.events()).sum(),
-            waiting_since: oldest_marks.iter().flatten().map(|marks| marks.since).min(),
+            waiting_since: worker.live.measure_wait()?,
             last_stored: shards.iter().filter_map(|sessions| sessions.last_stored()).max(),
             events_per_second,
             lists_per_second,

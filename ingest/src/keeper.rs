@@ -4,7 +4,7 @@
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use nextact_schemas::{Partition, WallClock};
+use nextact_schemas::Partition;
 use nextact_store::{OwnedShards, Sessions, Uploader};
 
 use crate::metrics::METRICS;
@@ -112,7 +112,6 @@ impl Keeper {
                 }
             }
         }
-        METRICS.snapshots_current.set(WallClock::System.now().seconds());
         Ok(())
     }
 }

@@ -1,6 +1,6 @@
 use std::sync::LazyLock;
 
-use prometheus::{Gauge, IntCounter, IntCounterVec, IntGauge};
+use prometheus::{IntCounter, IntCounterVec, IntGauge};
 
 use crate::input::{Rejection, Skip};
 
@@ -16,7 +16,6 @@ pub(crate) struct Metrics {
     pub snapshots: IntCounter,
     pub snapshot_bytes: IntCounter,
     pub snapshot_failures: IntCounter,
-    pub snapshots_current: Gauge,
 }
 
 pub(crate) static METRICS: LazyLock<Metrics> =
@@ -29,9 +28,7 @@ pub fn register() {
 }
 
 fn new() -> prometheus::Result<Metrics> {
-    use prometheus::{
-        register_gauge, register_int_counter, register_int_counter_vec, register_int_gauge,
-    };
+    use prometheus::{register_int_counter, register_int_counter_vec, register_int_gauge};
     Ok(Metrics {
         messages: register_int_counter!(
             "nextact_messages_total",
@@ -72,10 +69,6 @@ fn new() -> prometheus::Result<Metrics> {
         snapshot_failures: register_int_counter!(
             "nextact_snapshot_failures_total",
             "Rounds of snapshots that failed"
-        )?,
-        snapshots_current: register_gauge!(
-            "nextact_snapshots_current_timestamp_seconds",
-            "When every owned shard last had a current snapshot"
         )?,
     })
 }

@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use nextact_models::{Model, Rules, Trends};
-use nextact_schemas::{Catalogue, EventClock, Shard, UserId, WallClock};
-use nextact_store::{ModelCard, OwnedShards, Sessions};
+use nextact_schemas::{Catalogue, EventClock, Shard, Timestamp, UserId, WallClock};
+use nextact_store::{ModelCard, OwnedShards, Sessions, StoreError};
 use parking_lot::RwLock;
 
 use crate::View;
+use crate::metrics::METRICS;
 
 /// What lists name as their model until one is trained.
 const NO_MODEL: &str = "recent+trending";
@@ -107,6 +108,18 @@ impl Live {
     /// Whether the shard's lists are being published.
     pub fn is_serving(&self, shard: Shard) -> bool {
         self.served.read().contains(&shard)
+    }
+
+    /// When the oldest event was stored whose user still waits for a list. Also sets its metric,
+    /// which a scorer that is stuck could not.
+    pub fn measure_wait(&self) -> Result<Option<Timestamp>, StoreError> {
+        let oldest: Vec<_> =
+            self.owned.all().iter().map(|sessions| sessions.marks(1)).collect::<Result<_, _>>()?;
+        let since = oldest.iter().flatten().map(|marks| marks.since).min();
+        METRICS
+            .waiting
+            .set(since.map_or(0.0, |since| self.serving.clock.now().seconds_since(since)));
+        Ok(since)
     }
 
     pub fn home_of(&self, user: &UserId) -> Home {

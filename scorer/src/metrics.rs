@@ -7,6 +7,7 @@ pub(crate) struct Metrics {
     pub unchanged: IntCounter,
     pub overwritten: IntCounter,
     pub refresh_seconds: Histogram,
+    pub waiting: Gauge,
     pub model_swaps: IntCounter,
     pub model_fitted: Gauge,
 }
@@ -40,6 +41,10 @@ fn new() -> prometheus::Result<Metrics> {
             "nextact_refresh_seconds",
             "From storing events to the acknowledgement of their users' lists",
             exponential_buckets(0.002, 2.5, 13)?
+        )?,
+        waiting: register_gauge!(
+            "nextact_lists_waiting_seconds",
+            "How long the oldest stored event has waited for its list"
         )?,
         model_swaps: register_int_counter!("nextact_model_swaps_total", "Models swapped in")?,
         model_fitted: register_gauge!(

@@ -61,20 +61,19 @@ pub fn run(settings: &Settings, args: &Args) -> anyhow::Result<()> {
 }
 
 pub fn list(store: &Store) -> anyhow::Result<Vec<Listed>> {
-    let pinned = store.pinned_model()?;
+    let (pinned, live) = (store.pinned_model()?, store.models_by_preference()?.into_iter().next());
     let mut listed = Vec::new();
-    for version in store.models_by_preference()? {
+    for version in store.model_versions()? {
         match store.model_card(&version) {
             Ok(card) => listed.push(Listed {
                 card,
-                live: listed.is_empty(),
+                live: live.as_ref() == Some(&version),
                 pinned: pinned == Some(version),
             }),
             Err(error) if error.is_damage() => tracing::warn!("{error}"),
             Err(error) => return Err(error.into()),
         }
     }
-    listed.sort_by(|a, b| b.card.version.cmp(&a.card.version));
     Ok(listed)
 }
 
@@ -94,4 +93,7 @@ fn print_line(Listed { card, live, pinned }: &Listed) {
         card.model,
         figures.collect::<Vec<_>>().join(", ")
     );
+    if let Some(rejection) = &card.rejection {
+        println!("  rejected: {rejection}");
+    }
 }

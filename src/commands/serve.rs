@@ -1,5 +1,6 @@
 //! `run`, `worker` and `trainer`.
 
+use nextact_store::ModelCard;
 use nextact_trainer::Outcome;
 
 use crate::process::Process;
@@ -35,6 +36,12 @@ pub fn trainer(settings: &Settings, once: bool) -> anyhow::Result<()> {
     let trainer = roles::trainer(settings, store.clone())?;
     if once {
         match trainer.train()? {
+            Outcome::Published(ModelCard { rejection: Some(why), version, .. })
+            | Outcome::UpToDate(ModelCard { rejection: Some(why), version, .. }) => {
+                anyhow::bail!(
+                    "the new model does not go live: {why}. To use it all the same, run `nextact models pin {version}`"
+                )
+            }
             Outcome::Published(card) => println!("Published {}", card.label()),
             Outcome::UpToDate(card) => println!("Nothing is new since {}", card.label()),
         }

@@ -12,6 +12,8 @@ use crate::{Store, StoreError};
 const CARDS: &str = "models/cards";
 const FILES: &str = "models/files";
 const PIN: &str = "models/pin";
+/// In the name, so that finding the live model takes one listing and no reads.
+const REJECTED: &str = "-rejected";
 const KEPT_VERSIONS: usize = 10;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,10 +37,17 @@ impl Format for ModelCard {
 }
 
 impl ModelCard {
-    pub fn new_version(wall: Timestamp) -> String {
+    pub fn new_version(wall: Timestamp, is_rejected: bool) -> String {
         let digits: String = wall.to_string().chars().filter(char::is_ascii_digit).collect();
         let digits = format!("{digits:0<17}");
-        format!("{}-{}-{}{:04x}", &digits[..8], &digits[8..14], &digits[14..17], fastrand::u16(..))
+        let ending = if is_rejected { REJECTED } else { "" };
+        format!(
+            "{}-{}-{}{:04x}{ending}",
+            &digits[..8],
+            &digits[8..14],
+            &digits[14..17],
+            fastrand::u16(..)
+        )
     }
 
     /// What lists call this model.
@@ -66,9 +75,11 @@ impl Store {
         version.map_or_else(|| self.delete(PIN), |version| self.put(PIN, &Pin(version.to_owned())))
     }
 
-    /// The versions in the order in which workers try them: the pinned one, then newest first.
+    /// The versions in the order in which workers try them: the pinned one, then those that passed
+    /// their check, newest first.
     pub fn models_by_preference(&self) -> Result<Vec<String>, StoreError> {
         let (mut versions, pinned) = (self.model_versions()?, self.pinned_model()?);
+        versions.retain(|version| !version.ends_with(REJECTED) || Some(version) == pinned.as_ref());
         versions.sort_by_key(|version| Some(version) != pinned.as_ref());
         Ok(versions)
     }
@@ -91,14 +102,16 @@ impl Store {
         self.get(&format!("{FILES}/{version}"))
     }
 
-    /// Deletes all but the pinned version and the newest ones.
+    /// Deletes all but the newest versions, the live one, and the one that unpinning would make live.
     pub fn prune_models(&self) -> Result<(), StoreError> {
-        let (versions, pinned) = (self.model_versions()?, self.pinned_model()?);
+        let (versions, preferred) = (self.model_versions()?, self.models_by_preference()?);
         let Some(oldest_kept) = versions.get(KEPT_VERSIONS - 1) else { return Ok(()) };
         // By age rather than by card, which also clears files whose trainer died before the card.
         for object in self.list(CARDS)?.into_iter().chain(self.list(FILES)?) {
             let version = version_of(&object.name);
-            if version < oldest_kept.as_str() && Some(version) != pinned.as_deref() {
+            if version < oldest_kept.as_str()
+                && !preferred.iter().take(2).any(|kept| kept == version)
+            {
                 self.delete(&object.name)?;
             }
         }

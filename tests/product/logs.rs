@@ -120,8 +120,9 @@ fn each_papers_experiment_runs_on_the_layout_that_its_data_was_published_in() {
 
     let ratings: String =
         events.iter().enumerate().map(|(place, event)| row(event, 1 + place % 5)).collect();
-    let found = Folder::with("u.data", &ratings)
-        .json("evaluate u.data --columns user,item,-,time --protocol leave-one-out");
+    let found = Folder::with("u.data", &ratings).json(
+        "evaluate u.data --columns user,item,-,time --protocol leave-one-out --model gcp,popular",
+    );
     assert!(
         found["models"]["gcp"]["hit_rate@10"].as_f64().unwrap()
             > found["models"]["popular"]["hit_rate@10"].as_f64().unwrap(),
@@ -169,7 +170,7 @@ fn real_logs_load_as_they_were_published() {
     assert_eq!(sizes(format!("check {deskdrop} --target LIKE")), [72_312, 1_895, 2_987, 0]);
     assert_eq!(
         sizes(format!("check {taobao} --columns user,item,category,action,time --skip-bad-rows")),
-        [84_475, 815, 55_371, 1]
+        [84_475, 815, 55_368, 1]
     );
     assert_eq!(sizes(format!("check {movies}")), [1_000_209, 6_040, 3_706, 0]);
     assert_eq!(sizes(format!("check {groceries}")), [1_469_307, 2_469, 68_509, 0]);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 use nextact_bus::Record;
-use nextact_schemas::{Event, Reason, Timestamp, Variant};
+use nextact_schemas::{Event, List, Reason, Timestamp, Variant};
 use serde_json::{Value, json};
 
 use crate::harness::*;
@@ -224,10 +224,9 @@ fn lists_follow_the_rules_and_give_new_items_a_slot() {
     );
     let (worker, lists) = (pipeline.worker("a"), pipeline.lists());
 
-    let list = lists.wait_for("me", |list| {
-        list.items.len() == 8 && items(list).contains(&"i1") && items(list).contains(&"i3")
-    });
-    assert!(!items(&list).contains(&"i2"));
+    let holds = |list: &List| ["i1", "i2", "i3"].map(|item| items(list).contains(&item));
+    let list =
+        lists.wait_for("me", |list| list.items.len() == 8 && holds(list) == [true, false, true]);
     let category = |item: &str| {
         item.strip_prefix('i').map_or(1, |number| number.parse::<usize>().unwrap() % 3)
     };

@@ -4,6 +4,7 @@ use prometheus::{Gauge, IntCounter};
 
 pub(crate) struct Metrics {
     pub fits: IntCounter,
+    pub rejected: IntCounter,
     pub failures: IntCounter,
     pub fit_seconds: Gauge,
 }
@@ -19,7 +20,11 @@ pub fn register() {
 fn new() -> prometheus::Result<Metrics> {
     use prometheus::{register_gauge, register_int_counter};
     Ok(Metrics {
-        fits: register_int_counter!("nextact_fits_total", "Models fitted and published")?,
+        fits: register_int_counter!("nextact_fits_total", "Models fitted")?,
+        rejected: register_int_counter!(
+            "nextact_fits_rejected_total",
+            "Models that failed their check"
+        )?,
         failures: register_int_counter!(
             "nextact_fit_failures_total",
             "Attempts to fit that failed"

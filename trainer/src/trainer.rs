@@ -1,6 +1,6 @@
 use std::time::{Duration, Instant};
 
-use nextact_models::{Model, ModelName, ModelSettings, fit};
+use nextact_models::{Model, ModelName, ModelSettings, Verdict, check, fit};
 use nextact_schemas::format::pack;
 use nextact_schemas::{EventClock, Roles, Shard, Stop, WallClock};
 use nextact_store::{Manifest, ModelCard, Store, StoreError};
@@ -23,6 +23,7 @@ pub struct Training {
 }
 
 pub enum Outcome {
+    /// It is live unless its card holds a rejection.
     Published(ModelCard),
     /// This model was fitted from the same snapshots and settings.
     UpToDate(ModelCard),
@@ -96,6 +97,10 @@ impl Trainer {
         // A pool of its own, so that a scorer in the same process never queues behind a fit.
         let threads = rayon::ThreadPoolBuilder::new().thread_name(|_| "fit".into()).build()?;
         let model = threads.install(|| fit(*name, settings, roles, &histories, now))?;
+        model.caps().iter().for_each(|cap| tracing::info!("{cap}"));
+        let live = self.live_model()?;
+        let Verdict { mut figures, rejection } =
+            threads.install(|| check(&model, live.as_ref(), &histories, settings, now));
 
         let (fitted_at, seconds) = (WallClock::System.now(), started.elapsed().as_secs_f64());
         let sizes = [
@@ -103,17 +108,15 @@ impl Trainer {
             ("users", histories.users()),
             ("items", histories.items()),
         ];
-        let figures = sizes
-            .into_iter()
-            .map(|(name, size)| (name, size as f64))
-            .chain([("fit_seconds", seconds)]);
+        figures.extend(sizes.map(|(name, size)| (name.to_owned(), size as f64)));
+        figures.insert("fit_seconds".into(), seconds);
         let card = ModelCard {
-            version: ModelCard::new_version(fitted_at),
+            version: ModelCard::new_version(fitted_at, rejection.is_some()),
             model: name.to_string(),
             fitted_at,
             inputs: self.inputs_of(&manifests),
-            rejection: None,
-            figures: figures.map(|(name, figure)| (name.to_owned(), figure)).collect(),
+            figures,
+            rejection,
         };
         self.store.publish_model(&card, &model)?;
         tracing::info!(
@@ -122,10 +125,23 @@ impl Trainer {
             histories.events(),
             histories.users()
         );
+        if let Some(rejection) = &card.rejection {
+            tracing::error!("{} does not go live: {rejection}", card.label());
+            METRICS.rejected.inc();
+        }
         METRICS.fits.inc();
         METRICS.fit_seconds.set(seconds);
         self.store.prune_models()?;
         Ok(Outcome::Published(card))
+    }
+
+    fn live_model(&self) -> Result<Option<Model>, StoreError> {
+        let mut readable = self
+            .store
+            .models_by_preference()?
+            .into_iter()
+            .map(|version| self.store.model(&version));
+        readable.find(|model| !model.as_ref().is_err_and(StoreError::is_damage)).transpose()
     }
 
     fn latest_inputs(&self) -> Result<u64, StoreError> {

@@ -8,7 +8,7 @@ use crate::failure::Failure;
 
 pub const MAX_LENGTH: usize = 200;
 /// Of each parameter that may be repeated.
-pub const MAX_VALUES: usize = 1_000;
+pub const MAX_VALUES: usize = 200;
 pub const FILTERS: [&str; 4] = ["length", "exclude", "category", "attribute"];
 
 #[derive(Default)]
