@@ -27,10 +27,9 @@ pub fn set_up(settings: &Settings, state: &StateDir, stop: &Stop) -> anyhow::Res
         stored.as_ref().map(|identity| identity.shards).or(of_topics).unwrap_or(settings.shards);
     // Before anything is created on what may be the wrong cluster.
     store.identity_on(bus.cluster_id(), wanted)?;
-    bus.create_missing(&topics.all(wanted), &topics)?;
 
-    let existing = bus.topics()?;
-    let partitions_of = |topic: &String| existing.get(topic).copied().unwrap_or(0);
+    let existing = bus.create_missing(&topics.all(wanted), &topics)?;
+    let partitions_of = |topic: &String| existing[topic];
     let shards = partitions_of(&topics.actions);
     let identity = store.identity_on(bus.cluster_id(), shards)?;
     for TopicSpec { name, .. } in topics.sharded(shards) {

@@ -1,5 +1,6 @@
 //! How every command reads a log: all of it, or an error that says what is wrong with it.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use nextact_ingest::input::Field;
@@ -51,7 +52,51 @@ pub fn read(
             log.name()
         );
     }
+    doubts(&actions, settings).iter().for_each(|doubt| eprintln!("Note: {doubt}."));
     Ok(actions)
+}
+
+/// What may be a slip in the actions' names.
+pub fn doubts(actions: &ActionCounts, settings: &Settings) -> Vec<String> {
+    let seen: Vec<_> =
+        actions.commonest_first().into_iter().map(|(action, _)| action.as_str()).collect();
+    let unseen = settings.negative.iter().filter(|action| !seen.contains(&action.as_str()));
+    let plain =
+        |name: &str| name.to_lowercase().replace(|letter: char| !letter.is_alphanumeric(), "");
+    let mut commonest = BTreeMap::new();
+    let alike = seen
+        .iter()
+        .map(|name| (*name, *commonest.entry(plain(name)).or_insert(*name)))
+        .filter(|(name, first)| name != first);
+    let alike = alike.map(|(name, first)| {
+        format!("{name:?} and {first:?} count as different actions; --rename makes them one")
+    });
+    unseen
+        .map(|action| format!("the negative action {:?} never occurs", action.as_str()))
+        .chain(alike)
+        .take(10)
+        .collect()
+}
+
+/// A slip of the hand must not destroy a log, nor come to light only after all the work.
+pub fn check_output(output: &Path, inputs: &[Option<&Path>]) -> anyhow::Result<()> {
+    let is_same = |input: &&Path| {
+        input
+            .canonicalize()
+            .is_ok_and(|input| output.canonicalize().is_ok_and(|output| output == input))
+    };
+    anyhow::ensure!(
+        !inputs.iter().flatten().any(is_same),
+        "{} is read, so it cannot be written too",
+        output.display()
+    );
+    let folder = output.parent().filter(|folder| !folder.as_os_str().is_empty());
+    anyhow::ensure!(
+        folder.is_none_or(Path::is_dir) && !output.is_dir(),
+        "cannot write {}: it is a folder, or its folder is missing",
+        output.display()
+    );
+    Ok(())
 }
 
 pub fn refuse_bad_rows(report: &Report, settings: &Settings) -> Result<(), LogError> {

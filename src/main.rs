@@ -1,5 +1,9 @@
 //! The `nextact` binary: arguments, settings and wiring.
 
+// Its `println!` and the like do not panic when the reader of a pipe has gone.
+#[macro_use(eprintln, print, println)]
+extern crate anstream;
+
 mod cli;
 mod commands;
 mod connect;

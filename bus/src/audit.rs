@@ -8,6 +8,9 @@ use rdkafka::admin::ResourceSpecifier;
 use crate::cluster::admin_options;
 use crate::{Bus, BusError, Keeping, TopicSpec};
 
+const YEAR_MILLIS: u64 = 365 * 86_400_000;
+const LARGEST_MESSAGE: u64 = 1_000_000;
+
 impl Bus {
     pub fn audit(&self, topics: &[TopicSpec]) -> Result<(), BusError> {
         // The embedded broker has no settings to ask for.
@@ -32,6 +35,27 @@ impl Bus {
                     "cannot check the settings of {}; allow DescribeConfigs, or see that it is {topic}",
                     topic.name
                 );
+            }
+            let is_below = |key, least: u64| {
+                settings
+                    .get(key)
+                    .and_then(|found| found.parse::<u64>().ok())
+                    .is_some_and(|found| found < least)
+            };
+            if topic.keeping == Keeping::LastAndTombstones
+                && is_below("delete.retention.ms", YEAR_MILLIS)
+            {
+                tracing::warn!(
+                    "{} drops tombstones after delete.retention.ms, and without a whole feed their items then come back; \
+                     raise it, or withdraw items with \"available\": false",
+                    topic.name
+                );
+            }
+            if is_below("max.message.bytes", LARGEST_MESSAGE) {
+                faults.push(format!(
+                    "  {} needs max.message.bytes of {LARGEST_MESSAGE} or more",
+                    topic.name
+                ));
             }
             faults.extend(faults_of(topic, &settings));
         }

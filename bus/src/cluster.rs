@@ -38,7 +38,12 @@ impl Bus {
                 return Err(BusError::Unreachable { brokers: brokers.to_owned(), cause });
             }
         }
-        let cluster_id = probe.client().fetch_cluster_id(REQUEST_TIMEOUT).unwrap_or_default();
+        let cluster_id = probe.client().fetch_cluster_id(CONNECT_PATIENCE).ok_or_else(|| {
+            BusError::Unreachable {
+                brokers: brokers.to_owned(),
+                cause: "it did not give its cluster id".into(),
+            }
+        })?;
         Ok(Self { properties, probe: Arc::new(probe), cluster_id })
     }
 
@@ -64,48 +69,63 @@ impl Bus {
         Ok((0..count).map(|index| Partition::new(topic, index)).collect())
     }
 
-    /// The offsets that a partition holds.
+    /// The offsets that a partition holds, up to the first transaction that is still open.
     pub fn offsets(&self, partition: &Partition) -> Result<Range<i64>, BusError> {
         drain_reports(&self.probe);
-        let (low, high) =
-            self.probe.fetch_watermarks(&partition.topic, partition.index, REQUEST_TIMEOUT)?;
+        let ask =
+            || self.probe.fetch_watermarks(&partition.topic, partition.index, REQUEST_TIMEOUT);
+        // librdkafka goes by cached leaders for a quarter of an hour, however wrong they have become.
+        let (low, high) = ask()
+            .or_else(|_| self.probe.fetch_metadata(None, REQUEST_TIMEOUT).and_then(|_| ask()))?;
         Ok(low..high)
     }
 
-    /// Creates those of `wanted` that are missing, with the broker's replication factor.
-    pub fn create_missing(&self, wanted: &[TopicSpec], of: &Topics) -> Result<(), BusError> {
-        let missing = self.missing(wanted)?;
-        if missing.is_empty() {
-            return Ok(());
-        }
-        let refusal = if self.is_embedded() {
-            self.create_by_asking(&missing)
-        } else {
-            self.create_as_admin(&missing)
-        }
-        .err();
-        // Even after a refusal: another worker may have created them meanwhile.
-        let started = Instant::now();
-        loop {
-            let missing = self.missing(wanted)?;
-            if missing.is_empty() {
-                return Ok(());
-            }
-            if refusal.is_some() || started.elapsed() > CONNECT_PATIENCE {
-                let lines = missing.iter().map(|topic| format!("  {topic}"));
-                return Err(BusError::CannotCreate {
-                    cause: refusal.map_or("they did not appear".into(), |cause| cause.to_string()),
-                    topics: lines.collect::<Vec<_>>().join("\n"),
-                    rights: of.rights(),
-                });
-            }
-            std::thread::sleep(Duration::from_millis(100));
-        }
+    /// The same cluster, with [`offsets`](Self::offsets) that reach past open transactions.
+    pub fn uncommitted(&self) -> Result<Self, BusError> {
+        let config = self.properties.config(&[("isolation.level", "read_uncommitted")]);
+        Ok(Self {
+            probe: Arc::new(config.create_with_context(Logging::default())?),
+            ..self.clone()
+        })
     }
 
-    fn missing<'a>(&self, wanted: &'a [TopicSpec]) -> Result<Vec<&'a TopicSpec>, BusError> {
-        let existing = self.topics()?;
-        Ok(wanted.iter().filter(|topic| !existing.contains_key(&topic.name)).collect())
+    /// Creates those of `wanted` that are missing, with the broker's replication factor. Returns
+    /// a listing that has them all: the next one may come from a broker that has not heard yet.
+    pub fn create_missing(
+        &self,
+        wanted: &[TopicSpec],
+        of: &Topics,
+    ) -> Result<BTreeMap<String, i32>, BusError> {
+        let (started, mut attempt) = (Instant::now(), None);
+        loop {
+            let existing = self.topics()?;
+            let missing: Vec<_> =
+                wanted.iter().filter(|topic| !existing.contains_key(&topic.name)).collect();
+            let cause = match &attempt {
+                _ if missing.is_empty() => return Ok(existing),
+                // Even after a refusal, look again: another worker may have created them meanwhile.
+                None => {
+                    attempt = Some(if self.is_embedded() {
+                        self.create_by_asking(&missing)
+                    } else {
+                        self.create_as_admin(&missing)
+                    });
+                    continue;
+                }
+                Some(Ok(())) if started.elapsed() < 3 * CONNECT_PATIENCE => {
+                    std::thread::sleep(Duration::from_millis(100));
+                    continue;
+                }
+                Some(Ok(())) => "they did not appear".to_owned(),
+                Some(Err(refusal)) => refusal.to_string(),
+            };
+            let topics: Vec<_> = missing.iter().map(|topic| format!("  {topic}")).collect();
+            return Err(BusError::CannotCreate {
+                cause,
+                topics: topics.join("\n"),
+                rights: of.rights(),
+            });
+        }
     }
 
     fn create_as_admin(&self, topics: &[&TopicSpec]) -> Result<(), BusError> {

@@ -21,6 +21,7 @@ const RECOMMIT_EVERY: Duration = Duration::from_secs(2);
 
 pub struct Membership {
     consumer: Closing<Arc<BaseConsumer<Seat>>>,
+    group: String,
     leave: Stop,
     poller: Option<JoinHandle<()>>,
     commit_every: Duration,
@@ -92,6 +93,7 @@ impl Membership {
         });
         Ok(Self {
             consumer: Closing::new(consumer),
+            group: group.to_owned(),
             leave,
             poller: Some(poller),
             // On the embedded broker, producers wait for these commits.
@@ -104,7 +106,9 @@ impl Membership {
     pub fn assigned(&self) -> Result<Option<BTreeSet<Partition>>, BusError> {
         let seat = self.consumer.context();
         match seat.failure.lock().take() {
-            Some(error) => Err(error.into()),
+            Some(error) => {
+                Err(BusError::Group { group: self.group.clone(), cause: error.to_string() })
+            }
             None => Ok(seat.assigned.lock().clone()),
         }
     }

@@ -71,6 +71,8 @@ pub struct Reader {
     slots: Vec<Slot>,
     /// When to start the slots that are not fetching, if there are any.
     start_due: Option<Instant>,
+    /// When an end was last checked, and whose turn is next.
+    end_checked: (Instant, usize),
 }
 
 struct Slot {
@@ -80,6 +82,8 @@ struct Slot {
     fetching: bool,
     /// A message has come since fetching began, so librdkafka's own position is current.
     flowing: bool,
+    /// When it was last checked in vain, and how often.
+    failures: Option<(Instant, u32)>,
     earliest: i64,
     /// The end offset when the partition was first checked.
     first_end: Option<i64>,
@@ -117,7 +121,13 @@ impl Reader {
             ("queued.max.messages.kbytes", "16384"),
         ]);
         let consumer = Closing::new(config.create_with_context(Logging::default())?);
-        Ok(Self { bus: bus.clone(), consumer, slots: Vec::new(), start_due: None })
+        Ok(Self {
+            bus: bus.clone(),
+            consumer,
+            slots: Vec::new(),
+            start_due: None,
+            end_checked: (Instant::now(), 0),
+        })
     }
 
     /// Reading begins, and any gap is reported, in [`poll`](Self::poll).
@@ -129,6 +139,7 @@ impl Reader {
             start,
             fetching: false,
             flowing: false,
+            failures: None,
             earliest: 0,
             first_end: None,
             reached_end: false,
@@ -193,7 +204,8 @@ impl Reader {
         }
         let error = loop {
             let native = match self.consumer.poll(wait) {
-                None => return Ok(()),
+                None if wait.is_zero() => return Ok(()),
+                None => return Ok(self.check_one_end()?),
                 Some(Ok(native)) => native,
                 Some(Err(KafkaError::PartitionEOF(index))) => {
                     // The event does not name its topic, so it counts only where that is plain.
@@ -234,6 +246,26 @@ impl Reader {
         Ok(self.recover(error)?)
     }
 
+    /// Not every broker objects to a fetch beyond the end of a recreated topic, so an idle reader
+    /// looks at its partitions in turn.
+    fn check_one_end(&mut self) -> Result<(), BusError> {
+        let (at, turn) = self.end_checked;
+        if at.elapsed() < RETRY_EVERY || self.slots.is_empty() {
+            return Ok(());
+        }
+        let place = turn % self.slots.len();
+        let Slot { partition, fetching, .. } = &self.slots[place];
+        let has_shrunk = |position: Position| {
+            self.bus.offsets(partition).is_ok_and(|held| held.end < position.next)
+        };
+        if *fetching && self.slots[place].position().is_some_and(has_shrunk) {
+            self.stop_fetching(place)?;
+            self.start_due = Some(Instant::now());
+        }
+        self.end_checked = (Instant::now(), turn + 1);
+        Ok(())
+    }
+
     fn recover(&mut self, error: KafkaError) -> Result<(), BusError> {
         use RDKafkaErrorCode::*;
         match error {
@@ -269,13 +301,22 @@ impl Reader {
     }
 
     fn start_waiting_slots(&mut self) -> Result<(), BusError> {
-        for slot in self.slots.iter_mut().filter(|slot| !slot.fetching) {
+        let is_due = |slot: &&mut Slot| {
+            !slot.fetching && slot.failures.is_none_or(|(at, _)| at.elapsed() >= RETRY_EVERY)
+        };
+        let mut due: Vec<_> = self.slots.iter_mut().filter(is_due).collect();
+        // Asking can take seconds, so one failure ends the pass, and that slot goes last next time.
+        due.sort_by_key(|slot| slot.failures);
+        for slot in due {
             let held = match self.bus.offsets(&slot.partition) {
                 Ok(held) => held,
                 Err(error) => {
-                    tracing::debug!(%error, "cannot read {} yet", slot.partition);
-                    self.start_due = Some(Instant::now() + RETRY_EVERY);
-                    return Ok(());
+                    let failures = slot.failures.map_or(1, |(_, failures)| failures + 1);
+                    if failures > 1 && failures.is_power_of_two() {
+                        tracing::warn!("cannot read {} yet, retrying: {error}", slot.partition);
+                    }
+                    slot.failures = Some((Instant::now(), failures));
+                    break;
                 }
             };
             let position = match slot.start {
@@ -302,9 +343,10 @@ impl Reader {
             let mut assignment = TopicPartitionList::new();
             assignment.add_partition_offset(&slot.partition.topic, slot.partition.index, from)?;
             self.consumer.incremental_assign(&assignment)?;
-            slot.fetching = true;
+            (slot.fetching, slot.failures) = (true, None);
         }
-        self.start_due = None;
+        self.start_due =
+            self.slots.iter().any(|slot| !slot.fetching).then(|| Instant::now() + RETRY_EVERY / 5);
         Ok(())
     }
 

@@ -1,18 +1,20 @@
 //! The catalogue's topic: following it, and replacing all that it lists.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use foldhash::HashMap;
 use nextact_bus::{Bus, BusError, Message, Publisher, Reader, Record, Start, Topics, Urgency};
-use nextact_schemas::{Catalogue, ItemId, Listing, Partition, Stop, Timestamp};
+use nextact_schemas::{Catalogue, ItemId, Listing, Stop, Timestamp};
 
 use crate::input::{Mapping, Rejection};
-use crate::listing::ListingDecoder;
+use crate::listing::{ListingDecoder, fields_of};
 use crate::metrics::METRICS;
 
 /// The message that says that the topic lists every item.
 const COMPLETE_KEY: &[u8] = b"nextact:complete";
 const COMPLETE: &[u8] = b"{\"complete\":true}";
+const LOOK_FOR_PARTITIONS_EVERY: Duration = Duration::from_secs(30);
 const AT_ONCE: usize = 1_000;
 
 pub enum Change {
@@ -24,6 +26,13 @@ pub enum Change {
 }
 
 impl Change {
+    fn item(&self) -> Option<&ItemId> {
+        match self {
+            Self::List(Listing { item, .. }, _) | Self::Withdraw(item) => Some(item),
+            Self::Complete(_) | Self::Reset => None,
+        }
+    }
+
     pub fn apply(self, catalogue: &mut Catalogue) {
         match self {
             Self::List(listing, at) => catalogue.list(listing, at),
@@ -36,24 +45,46 @@ impl Change {
 
 pub struct CatalogueReader {
     reader: Reader,
-    partitions: Vec<Partition>,
+    bus: Bus,
+    topic: String,
+    looked_for_partitions: Instant,
     decoder: ListingDecoder,
+    /// When and where each item's counting message was written. Producers differ in how they
+    /// partition, so one item's messages can lie in several partitions, read in any order.
+    newest: HashMap<ItemId, (Option<Timestamp>, i32)>,
 }
 
 impl CatalogueReader {
     pub fn new(bus: &Bus, topics: &Topics) -> Result<Self, BusError> {
         let decoder =
-            ListingDecoder::new(&Mapping::default()).expect("the default mapping is valid");
+            ListingDecoder::new(&Mapping::default(), None).expect("the default mapping is valid");
         let reader = Reader::new(bus, &topics.reader_group, Urgency::Relaxed)?;
-        let mut reader = Self { reader, partitions: bus.partitions(&topics.items)?, decoder };
-        reader.rewind()?;
+        let (bus, topic) = (bus.clone(), topics.items.clone());
+        let mut reader = Self {
+            reader,
+            bus,
+            topic,
+            looked_for_partitions: Instant::now(),
+            decoder,
+            newest: HashMap::default(),
+        };
+        reader.add_partitions()?;
         Ok(reader)
     }
 
+    fn add_partitions(&mut self) -> Result<(), BusError> {
+        self.looked_for_partitions = Instant::now();
+        let mut added =
+            self.bus.partitions(&self.topic)?.into_iter().skip(self.reader.partitions().count());
+        added.try_for_each(|partition| self.reader.assign(partition, Start::Earliest))
+    }
+
     fn rewind(&mut self) -> Result<(), BusError> {
-        self.partitions
-            .iter()
-            .try_for_each(|partition| self.reader.assign(partition.clone(), Start::Earliest))
+        self.newest.clear();
+        let partitions: Vec<_> = self.reader.partitions().cloned().collect();
+        partitions
+            .into_iter()
+            .try_for_each(|partition| self.reader.assign(partition, Start::Earliest))
     }
 
     pub fn has_caught_up(&self) -> bool {
@@ -62,9 +93,23 @@ impl CatalogueReader {
 
     /// Waits a moment for changes.
     pub fn poll(&mut self) -> Result<Vec<Change>, BusError> {
+        if self.looked_for_partitions.elapsed() > LOOK_FOR_PARTITIONS_EVERY
+            && let Err(error) = self.add_partitions()
+        {
+            tracing::debug!(%error, "cannot look for new partitions of the catalogue");
+        }
         let mut changes = Vec::new();
         let polled = self.reader.poll(Duration::from_millis(50), |message| {
-            changes.extend(change_in(message, &self.decoder));
+            let written = (message.timestamp(), message.partition.index);
+            let is_newest = |change: &Change| {
+                let Some(item) = change.item() else { return true };
+                let newest = self.newest.entry(item.clone()).or_insert(written);
+                if newest.1 == written.1 || *newest < written {
+                    *newest = written;
+                }
+                *newest == written
+            };
+            changes.extend(change_in(message, &self.decoder).filter(is_newest));
             Ok(changes.len() < AT_ONCE)
         });
         match polled {
@@ -85,12 +130,13 @@ fn change_in(message: &Message, decoder: &ListingDecoder) -> Option<Change> {
     }
     let key = message.key().and_then(|key| str::from_utf8(key).ok());
     let Some(payload) = message.payload() else { return Some(Change::Withdraw(key?.into())) };
-    let listing = decoder.of_json(payload, key).and_then(|listing| {
-        match key.is_none_or(|key| key == listing.item.as_str()) {
-            true => Ok(listing),
-            false => Err(Rejection::Malformed("its key is not its item".into())),
-        }
-    });
+    let listing =
+        fields_of(payload).and_then(|fields| decoder.listing(fields, key)).and_then(|listing| {
+            match key.is_none_or(|key| key == listing.item.as_str()) {
+                true => Ok(listing),
+                false => Err(Rejection::Malformed("its key is not its item".into())),
+            }
+        });
     match listing {
         Ok(listing) => Some(Change::List(listing, message.timestamp().unwrap_or_default())),
         Err(cause) => {

@@ -12,10 +12,12 @@ use crate::{IngestError, Pipeline};
 /// the ends of the input topics, so it also covers events that no router has read yet.
 pub fn forget(pipeline: &Pipeline, user: &UserId) -> Result<(), IngestError> {
     let Pipeline { bus, topics, store, .. } = pipeline;
+    // Events behind another producer's open transaction are waiting too.
+    let written = bus.uncommitted()?;
     let mut ends = BTreeMap::new();
     for partition in pipeline.input_partitions()? {
         let generation = store.position(&partition)?.unwrap_or_default().generation;
-        let next = bus.offsets(&partition)?.end;
+        let next = written.offsets(&partition)?.end;
         ends.insert(partition, Position { generation, next, landmark: None });
     }
     let request = Routed::Forget { user: user.clone(), ends }.encode();

@@ -78,45 +78,51 @@ impl Keeper {
         Ok(())
     }
 
+    /// One shard's failure holds up no other. Returns the last.
     fn do_chores(&mut self) -> Result<(), IngestError> {
-        let Upkeep { snapshot_every, grace, retention } = self.upkeep;
-        let pipeline = &self.pipeline;
+        let mut outcome = Ok(());
         for (sessions, ownership) in current(&mut self.ownerships, &self.owned) {
             // A new owner's first snapshot waits for it to catch up, unless that takes long.
-            if !sessions.has_caught_up()
-                && ownership.snapshot.0.is_none()
-                && !ownership.began.is_due(snapshot_every)
-            {
-                continue;
-            }
-            if pipeline.stop.is_requested() {
-                break;
-            }
-            if let Some(age) =
-                retention.filter(|age| ownership.expiry.is_due(PURGE_EVERY.min(*age / 4)))
-            {
-                sessions.expire(age, pipeline.clock.now())?;
-                ownership.expiry.done();
-                self.owned.announce_write();
-            }
-            if ownership.purge.is_due(PURGE_EVERY) && sessions.purge()? {
-                ownership.purge.done();
-            }
-            if ownership.snapshot.is_due(snapshot_every) {
-                ownership.take_snapshot(&sessions, pipeline)?;
-            }
-            if ownership.pruning.is_due(grace / 2) {
-                ownership.pruning.done();
-                if let Err(error) = prune(&sessions, pipeline, grace) {
-                    tracing::error!(shard = %sessions.shard(), "cannot clear away old snapshots and events: {error}");
-                }
+            let is_ready =
+                sessions.has_caught_up() || ownership.began.is_due(self.upkeep.snapshot_every);
+            if is_ready && !self.pipeline.stop.is_requested() {
+                outcome = ownership.do_chores(&sessions, &self.pipeline, &self.upkeep).and(outcome);
             }
         }
-        Ok(())
+        outcome
     }
 }
 
 impl Ownership {
+    fn do_chores(
+        &mut self,
+        sessions: &Sessions,
+        pipeline: &Pipeline,
+        upkeep: &Upkeep,
+    ) -> Result<(), IngestError> {
+        // First, because on a full store this is what makes room.
+        if self.pruning.is_due(upkeep.grace / 2) {
+            self.pruning.done();
+            if let Err(error) = prune(sessions, pipeline, upkeep.grace) {
+                tracing::error!(shard = %sessions.shard(), "cannot clear away old snapshots and events: {error}");
+            }
+        }
+        if let Some(age) =
+            upkeep.retention.filter(|age| self.expiry.is_due(PURGE_EVERY.min(*age / 4)))
+        {
+            sessions.expire(age, pipeline.clock.now())?;
+            self.expiry.done();
+        }
+        if self.purge.is_due(PURGE_EVERY) && sessions.purge()? {
+            self.purge.done();
+        }
+        if self.snapshot.is_due(upkeep.snapshot_every) {
+            self.take_snapshot(sessions, pipeline)
+        } else {
+            Ok(())
+        }
+    }
+
     fn take_snapshot(
         &mut self,
         sessions: &Sessions,

@@ -12,82 +12,130 @@ use crate::input::{
 
 const MAX_LISTING_BYTES: usize = 256 << 10;
 
+/// How databases write that there is no such time.
+const NO_DATES: [&str; 3] = ["0000-00-00", "9999-12-31", "99991231"];
+
+pub type Fields = Map<String, Value>;
+
+pub fn fields_of(record: &[u8]) -> Result<Fields, Rejection> {
+    let raw: BTreeMap<String, &RawValue> = serde_json::from_str(json_object(record)?)?;
+    let value = |raw: &str| match raw.as_bytes()[0] {
+        // A number keeps its digits, however many.
+        b'-' | b'0'..=b'9' => Ok(raw.strip_suffix(".0").unwrap_or(raw).into()),
+        _ => serde_json::from_str(raw),
+    };
+    raw.into_iter().map(|(name, raw)| Ok((name, value(raw.get())?))).collect()
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Column {
+    Available,
+    Title,
+    Name,
+    Category,
+    Categories,
+    Published,
+    Expires,
+    Attributes,
+}
+
+fn column_of(name: &str) -> Option<Column> {
+    Some(match loose(name).as_str() {
+        "available" | "availability" | "instock" | "isavailable" => Column::Available,
+        "title" => Column::Title,
+        "name" => Column::Name,
+        "category" => Column::Category,
+        "categories" => Column::Categories,
+        "publishedat" => Column::Published,
+        "expiresat" | "expirationdate" => Column::Expires,
+        "attributes" => Column::Attributes,
+        _ => return None,
+    })
+}
+
+pub fn is_known_column(name: &str) -> bool {
+    column_of(name).is_some()
+}
+
+pub fn times_in(fields: &Fields) -> impl Iterator<Item = String> {
+    let dated = fields
+        .iter()
+        .filter(|(name, _)| matches!(column_of(name), Some(Column::Published | Column::Expires)));
+    dated.filter_map(|(_, value)| date_text(value))
+}
+
+fn date_text(value: &Value) -> Option<String> {
+    text(value).filter(|text| !NO_DATES.iter().any(|none| text.starts_with(none)))
+}
+
 pub struct ListingDecoder {
     paths: Node,
+    chosen: Option<String>,
     times: Times,
 }
 
 impl ListingDecoder {
-    pub fn new(mapping: &Mapping) -> Result<Self, MappingError> {
-        // A feed is not a source of events: the usual names hold beside any that were chosen.
-        let item = mapping
-            .item
-            .iter()
-            .cloned()
-            .chain(Field::Item.usual_names())
-            .chain(["id".into()])
-            .collect();
-        Ok(Self {
-            paths: Node::of(&Mapping { item, ..Mapping::default() }),
-            times: Times::new(mapping)?,
-        })
+    /// `item` is the column or JSON path of the ids. Without it, the usual names hold.
+    pub fn new(mapping: &Mapping, item: Option<&str>) -> Result<Self, MappingError> {
+        let usual = || Field::Item.usual_names().chain(["id".into()]).collect();
+        let paths = Node::of(&Mapping {
+            item: item.map_or_else(usual, |item| vec![item.into()]),
+            ..Mapping::default()
+        });
+        let mut mapping = mapping.clone();
+        mapping.seen.real_dates = true;
+        Ok(Self { paths, chosen: item.map(String::from), times: Times::new(&mapping)? })
     }
 
-    /// The best of `names` for the item's id.
-    pub(crate) fn item_among<'a>(
-        &self,
-        names: impl Iterator<Item = &'a String>,
-    ) -> Option<&'a String> {
-        names
-            .filter_map(|name| Some((self.paths.child(name)?.gives(Field::Item)?, name)))
-            .min()
-            .map(|(_, name)| name)
+    pub fn names_item(&self, name: &str) -> bool {
+        self.paths.child(name).is_some_and(|node| node.gives(Field::Item).is_some())
     }
 
-    /// `key` is the item if the object names none.
-    pub fn of_json(&self, record: &[u8], key: Option<&str>) -> Result<Listing, Rejection> {
-        let mut fields: Map<String, Value> = Map::new();
-        let raw: BTreeMap<String, &RawValue> = serde_json::from_str(json_object(record)?)?;
-        for (name, raw) in raw {
-            // A number keeps its digits, however many.
-            let is_number =
-                raw.get().starts_with(|first: char| first == '-' || first.is_ascii_digit());
-            fields.insert(
-                name,
-                if is_number { raw.get().into() } else { serde_json::from_str(raw.get())? },
-            );
+    /// A wrong id would withdraw every real item, so a doubt is never settled by a guess.
+    fn take_item(&self, fields: &mut Fields, key: Option<&str>) -> Result<String, Rejection> {
+        let names: Vec<_> = fields.keys().filter(|name| self.names_item(name)).cloned().collect();
+        let value = match (names.iter().find(|name| loose(name) == "item"), key, &names[..]) {
+            (Some(name), ..) | (None, None, [name]) => fields.remove(name),
+            (None, Some(key), _) => Some(key.into()),
+            (None, None, []) => self.chosen.as_ref().and_then(|path| {
+                let (first, rest) = path.split_once('.')?;
+                rest.split('.').try_fold(fields.get(first)?, |value, key| value.get(key)).cloned()
+            }),
+            (None, None, [one, other, ..]) => {
+                return Err(Rejection::Malformed(format!(
+                    "the item may be {one} or {other}; choose with --set catalogue_item=NAME"
+                )));
+            }
+        };
+        match value.unwrap_or_default() {
+            Value::Object(_) | Value::Array(_) | Value::Bool(_) => {
+                Err(Rejection::WrongType(Field::Item))
+            }
+            value => text(&value).ok_or(Rejection::Missing(Field::Item)),
         }
-        self.of_fields(fields, key)
     }
 
-    pub(crate) fn of_fields(
-        &self,
-        mut fields: Map<String, Value>,
-        key: Option<&str>,
-    ) -> Result<Listing, Rejection> {
-        let named =
-            self.item_among(fields.keys()).cloned().and_then(|name| text(&fields.remove(&name)?));
-        let item = named.as_deref().or(key).ok_or(Rejection::Missing(Field::Item))?;
+    /// `key` is the item if no field is called so.
+    pub fn listing(&self, mut fields: Fields, key: Option<&str>) -> Result<Listing, Rejection> {
+        let item = self.take_item(&mut fields, key)?;
         if item.len() > MAX_ID_BYTES {
             return Err(Rejection::limit(Field::Item, MAX_ID_BYTES, "bytes"));
         }
-        let mut listing = Listing::bare(item.into());
+        let mut listing = Listing::bare(item.as_str().into());
         for (name, value) in fields {
-            match (loose(&name).as_str(), value) {
-                ("available" | "availability" | "instock" | "isavailable", value) => {
-                    listing.available &= is_available(&value)?
+            match (column_of(&name), value) {
+                (Some(Column::Available), value) => listing.available &= is_available(&value)?,
+                (Some(Column::Title), value) => listing.title = text(&value).or(listing.title),
+                (Some(Column::Name), value) => listing.title = listing.title.or(text(&value)),
+                (Some(Column::Category), value) => {
+                    listing.categories.extend(categories(value, &['|']))
                 }
-                ("title", value) => listing.title = text(&value).or(listing.title),
-                ("name", value) => listing.title = listing.title.or(text(&value)),
-                ("category", value) => listing.categories.extend(categories(value, &['|'])),
-                ("categories", value) => {
+                (Some(Column::Categories), value) => {
                     listing.categories.extend(categories(value, &['|', ',', ';']))
                 }
-                ("publishedat", value) => listing.published_at = self.time(&value)?,
-                ("expiresat" | "expirationdate", value) => {
-                    listing.expires_at = self.time(&value)?
-                }
-                ("attributes", Value::Object(attributes)) => {
+                (Some(Column::Published), value) => listing.published_at = self.time(&value)?,
+                (Some(Column::Expires), value) => listing.expires_at = self.time(&value)?,
+                (Some(Column::Attributes), Value::Object(attributes)) => {
                     listing.attributes.extend(
                         attributes
                             .into_iter()
@@ -112,7 +160,7 @@ impl ListingDecoder {
     }
 
     fn time(&self, value: &Value) -> Result<Option<Timestamp>, Rejection> {
-        text(value).map(|text| self.times.parse(&text)).transpose()
+        date_text(value).map(|text| self.times.parse(&text)).transpose()
     }
 }
 
@@ -126,11 +174,16 @@ fn text(value: &Value) -> Option<String> {
 
 fn is_available(value: &Value) -> Result<bool, Rejection> {
     let text = text(value).unwrap_or_default();
+    if let Some(stock) = text.trim().parse::<f64>().ok().filter(|stock| stock.is_finite()) {
+        return Ok(stock > 0.0);
+    }
     match loose(&text).as_str() {
-        "" | "true" | "t" | "yes" | "y" | "1" | "1.0" | "available" | "instock" | "preorder"
-        | "backorder" => Ok(true),
-        "false" | "f" | "no" | "n" | "0" | "0.0" | "unavailable" | "outofstock" | "soldout"
-        | "discontinued" => Ok(false),
+        "" | "true" | "t" | "yes" | "y" | "available" | "instock" | "preorder" | "backorder" => {
+            Ok(true)
+        }
+        "false" | "f" | "no" | "n" | "unavailable" | "outofstock" | "soldout" | "discontinued" => {
+            Ok(false)
+        }
         _ => Err(Rejection::Malformed(format!(
             "available must be true or false, not {:?}",
             Rejection::excerpt(&text)

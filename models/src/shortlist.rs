@@ -153,9 +153,9 @@ impl<'a> Shortlist<'a> {
         offers: impl Iterator<Item = (&'i ItemId, Reason)>,
         slots: usize,
     ) {
-        let length = self.query.request.rules.length;
-        let slots = slots.min(length);
-        let displaced = self.items.split_off(self.items.len().min(length - slots));
+        // The offers claim their categories first, or a full one would never let a new item in.
+        let (slots, displaced) =
+            (slots.min(self.query.request.rules.length), std::mem::take(&mut self.items));
         displaced.iter().for_each(|entry| self.release_categories(&entry.item));
         let accepted = offers.filter(|(item, _)| self.accepts(item)).take(slots);
         let last: Vec<_> = accepted.map(|(item, reason)| entry(item, 0.0, reason)).collect();

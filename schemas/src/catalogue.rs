@@ -45,7 +45,17 @@ impl Listing {
         }
     }
 
-    fn is_served(&self, now: Timestamp) -> bool {
+    /// An attribute that was given as a list has each of its elements.
+    pub fn has_attribute(&self, name: &str, is_wanted: impl Fn(&str) -> bool) -> bool {
+        let Some(value) = self.attributes.get(name) else { return false };
+        let elements = || serde_json::from_str::<Vec<serde_json::Value>>(value).unwrap_or_default();
+        let is_wanted_element = |element: &serde_json::Value| {
+            element.as_str().map_or_else(|| is_wanted(&element.to_string()), &is_wanted)
+        };
+        is_wanted(value) || (value.starts_with('[') && elements().iter().any(is_wanted_element))
+    }
+
+    pub fn is_served(&self, now: Timestamp) -> bool {
         self.available
             && self.published_at <= Some(now)
             && self.expires_at.is_none_or(|expiry| now < expiry)

@@ -7,7 +7,7 @@ use anyhow::ensure;
 use nextact_bus::{Bus, Topics};
 use nextact_ingest::log::read_feed;
 use nextact_ingest::replace_catalogue;
-use nextact_schemas::{Catalogue, ItemId, Listing, Timestamp};
+use nextact_schemas::{Catalogue, ItemId, Listing, Timestamp, WallClock};
 
 use crate::settings::Settings;
 use crate::{connect, logs};
@@ -26,7 +26,8 @@ pub fn run(settings: &Settings, file: &Path) -> anyhow::Result<()> {
 
 impl Feed {
     pub fn read(file: &Path, settings: &Settings) -> anyhow::Result<Self> {
-        let (listings, report) = read_feed(file, &settings.input)?;
+        let (listings, report) =
+            read_feed(file, &settings.input, settings.catalogue_item.as_deref())?;
         logs::refuse_bad_rows(&report, settings)?;
         ensure!(
             !listings.is_empty(),
@@ -45,8 +46,10 @@ impl Feed {
                 "the catalogue is more than the embedded broker keeps; raise the setting shards"
             );
         }
+        let served =
+            self.0.values().filter(|listing| listing.is_served(WallClock::System.now())).count();
         Ok(format!(
-            "The catalogue lists {} items: {} new or changed, {} withdrawn.",
+            "The catalogue lists {} items, of which {served} can be served today: {} new or changed, {} withdrawn.",
             self.0.len(),
             replaced.changed,
             replaced.withdrawn

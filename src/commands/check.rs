@@ -99,6 +99,7 @@ pub fn run(settings: &Settings, path: &Path, json: bool) -> anyhow::Result<()> {
     } else {
         findings.write(&report, &mut output)?;
     }
+    logs::doubts(&counts, settings).iter().for_each(|doubt| eprintln!("Note: {doubt}."));
     anyhow::ensure!(
         report.bad_rows == 0 || settings.skip_bad_rows,
         "{} rows cannot be read; mend them, or leave them out with --skip-bad-rows",

@@ -34,6 +34,13 @@ pub fn replay(
         .map(Feed::into_catalogue)
         .unwrap_or_default();
     let (name, events) = load(log, settings)?;
+    let listed = events.iter().filter(|event| catalogue.get(&event.item).is_some()).count();
+    if catalogue.is_complete {
+        eprintln!(
+            "The catalogue lists the items of {:.1}% of the events.",
+            100.0 * listed as f64 / events.len() as f64
+        );
+    }
     let report = nextact_evaluate::replay(
         args,
         &name,

@@ -27,8 +27,6 @@ impl Lists {
         pipeline: &Pipeline,
         supervisor: &mut Supervisor,
     ) -> anyhow::Result<Self> {
-        // Fail now rather than after all the work, and leave an earlier file whole until then.
-        File::options().create(true).append(true).open(path).with_context(|| cannot_write(path))?;
         let group = format!("{}.lists", pipeline.topics.reader_group);
         let mut reader =
             reader_of(&pipeline.bus, &group, &pipeline.topics.recommendations, Start::Earliest)?;

@@ -15,6 +15,7 @@ use nextact_store::StoreError;
 
 use crate::commands::catalogue::Feed;
 use crate::commands::send::Backfill;
+use crate::logs;
 use crate::process::Process;
 use crate::roles::{self, Worker};
 use crate::settings::Settings;
@@ -51,6 +52,9 @@ pub fn defaults() -> Settings {
 
 pub fn run(args: Args, mut settings: Settings) -> anyhow::Result<()> {
     let started = Instant::now();
+    if let Some(lists) = &args.lists {
+        logs::check_output(lists, &[args.log.as_deref(), args.catalogue.as_deref()])?;
+    }
     let backfill = args.log.as_deref().map(|log| Backfill::of(log, &settings)).transpose()?;
     let mut shop = backfill.is_none().then(Shop::new);
     let history = shop.as_mut().map_or(Vec::new(), |shop| shop.history(settings.clock().now()));

@@ -53,6 +53,7 @@ pub struct Settings {
     pub pinned_clock: Option<Timestamp>,
     pub cutover: Option<Timestamp>,
     pub skip_bad_rows: bool,
+    pub catalogue_item: Option<String>,
     /// For files, and for topics that have no mapping in `sources`.
     pub input: Mapping,
     pub sources: BTreeMap<String, Mapping>,
@@ -95,6 +96,7 @@ impl Default for Settings {
             pinned_clock: None,
             cutover: None,
             skip_bad_rows: false,
+            catalogue_item: None,
             input: Mapping::default(),
             sources: BTreeMap::new(),
             kafka: BTreeMap::new(),

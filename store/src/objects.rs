@@ -19,7 +19,7 @@ use xxhash_rust::xxh3::Xxh3;
 use crate::StoreError;
 
 /// S3 wants parts of 5 MiB or more.
-const PART_BYTES: u64 = 16 << 20;
+const PART_BYTES: u64 = 8 << 20;
 
 #[derive(Clone)]
 pub struct Store {
@@ -163,11 +163,15 @@ impl Store {
     pub(crate) fn download(&self, name: &str, path: &Path) -> Result<u64, StoreError> {
         let mut file = File::create(path).map_err(StoreError::file(path))?;
         let mut checksum = Xxh3::new();
-        let mut chunks =
-            self.call(name, async { Ok(self.objects.get(&name.into()).await?.into_stream()) })?;
-        while let Some(chunk) = self.call(name, chunks.try_next())? {
-            checksum.update(&chunk);
-            file.write_all(&chunk).map_err(StoreError::file(path))?;
+        let size = self.call(name, self.objects.head(&name.into()))?.size;
+        // In parts, because a request's time limit covers its whole body.
+        for start in (0..size).step_by(PART_BYTES as usize) {
+            let part = self.call(
+                name,
+                self.objects.get_range(&name.into(), start..size.min(start + PART_BYTES)),
+            )?;
+            checksum.update(&part);
+            file.write_all(&part).map_err(StoreError::file(path))?;
         }
         Ok(checksum.digest())
     }

@@ -47,11 +47,13 @@ impl Format for Manifest {
 pub struct Uploader {
     owner: u64,
     last: Option<Manifest>,
+    /// By name. A table never changes, so one upload serves, even if its snapshot then failed.
+    tables: HashMap<String, SnapshotFile>,
 }
 
 impl Default for Uploader {
     fn default() -> Self {
-        Self { owner: fastrand::u64(..), last: None }
+        Self { owner: fastrand::u64(..), last: None, tables: HashMap::new() }
     }
 }
 
@@ -82,26 +84,25 @@ impl Uploader {
         // Asked each time: after a long pause, another owner may have pruned our files.
         let present: HashMap<_, _> =
             store.list(&prefix)?.into_iter().map(|object| (object.name, object.size)).collect();
-        let earlier = self.last.iter().flat_map(|last| &last.files);
-        let reusable: HashMap<_, _> = earlier
-            .filter(|file| {
-                file.name.ends_with(".sst") && present.get(&file.object) == Some(&file.size)
-            })
-            .map(|file| (&file.name, file))
-            .collect();
+        self.tables.retain(|name, table| {
+            folder.join(name).exists() && present.get(&table.object) == Some(&table.size)
+        });
 
         let (mut files, mut sent) = (Vec::new(), 0);
         for entry in fs::read_dir(folder).map_err(StoreError::file(folder))? {
             let entry = entry.map_err(StoreError::file(folder))?;
             let name = entry.file_name().to_string_lossy().into_owned();
-            if let Some(file) = reusable.get(&name) {
-                files.push((*file).clone());
+            if let Some(file) = self.tables.get(&name) {
+                files.push(file.clone());
                 continue;
             }
             let object = format!("{prefix}/{}-{name}", taken_at.micros());
             let size = entry.metadata().map_err(StoreError::file(folder))?.len();
             let checksum = store.upload(&entry.path(), &object)?;
-            files.push(SnapshotFile { name, object, size, checksum });
+            let file = SnapshotFile { name, object, size, checksum };
+            self.tables
+                .extend(file.name.ends_with(".sst").then(|| (file.name.clone(), file.clone())));
+            files.push(file);
             sent += size;
         }
 

@@ -17,6 +17,7 @@ mod logs;
 mod manual;
 mod messages;
 mod operation;
+mod real_broker;
 mod real_logs;
 mod scale_out;
 mod security;

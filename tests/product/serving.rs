@@ -287,3 +287,27 @@ fn a_held_out_share_gets_trending_items_and_the_report_compares_the_variants() {
     let [low, high] = [0, 1].map(|end| report["difference"]["interval"][end].as_f64().unwrap());
     assert!(0.35 < low && low < 0.5 && 0.5 < high && high < 0.65, "{report}");
 }
+
+#[test]
+fn an_items_newest_message_counts_whichever_partition_it_is_in() {
+    let pipeline = Pipeline::new();
+    let write = |item: &str, partition, payload: Option<&[u8]>| {
+        let (topic, key) = (&pipeline.topics.items, Some(item.as_bytes()));
+        pipeline.cluster.produce(&[Record {
+            topic,
+            partition: Some(partition),
+            key,
+            payload,
+            headers: vec![],
+        }]);
+    };
+    for (first, second) in [(0, 2), (2, 0)] {
+        write(&format!("gone{first}"), first, Some(b"{}"));
+        write(&format!("gone{first}"), second, None);
+        write(&format!("back{first}"), first, None);
+        write(&format!("back{first}"), second, Some(b"{}"));
+    }
+    pipeline.produce(&["gone0", "gone2", "back0", "back2"].map(|item| event("u", item, "view", 0)));
+    let (_worker, lists) = (pipeline.worker("a"), pipeline.lists());
+    lists.wait_for("u", |list| BTreeSet::from_iter(items(list)) == ["back0", "back2"].into());
+}

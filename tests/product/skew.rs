@@ -6,6 +6,7 @@ use nextact_bus::Record;
 use nextact_schemas::{History, WallClock};
 
 use crate::harness::*;
+use crate::serving::items_of;
 
 /// Sends `events` beside the ordinary ones, and returns the ordinary users' settled lists.
 fn lists_beside(
@@ -30,6 +31,11 @@ fn lists_beside(
     });
     let model = pipeline.train();
     let found = lists.wait_for_model(&model, 40 + usize::from(!odd_events.is_empty()));
+    let offers_hit = |user: &str| {
+        items_of(&worker.json(&format!("/v1/users/{user}/list?length=200")))
+            .contains(&"hit".to_owned())
+    };
+    assert_eq!([offers_hit("u1"), offers_hit("crawler")], [true, odd_events.is_empty()]);
     expected.into_iter().for_each(|expected| lists.assert_become(expected));
     found
 }
@@ -44,10 +50,9 @@ fn crawler(count: usize) -> Vec<nextact_schemas::Event> {
 
 fn an_outsized_user_changes_no_other_list(count: usize) {
     let undisturbed = lists_beside(&[], None);
-    assert!(undisturbed.values().any(|items| items.iter().any(|item| item == "hit")));
+
     let disturbed = lists_beside(&crawler(count), Some(&undisturbed));
     assert_eq!(disturbed["crawler"].len(), 10);
-    assert!(!disturbed["crawler"].contains(&"hit".to_owned()));
 }
 
 #[test]

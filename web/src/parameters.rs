@@ -66,8 +66,7 @@ impl Parameters {
         let has = |(name, values): (&String, &BTreeSet<String>)| {
             catalogue
                 .get(item)
-                .and_then(|listing| listing.attributes.get(name))
-                .is_some_and(|value| values.contains(value))
+                .is_some_and(|listing| listing.has_attribute(name, |value| values.contains(value)))
         };
         let is_in_category = self.categories.is_empty()
             || catalogue.categories(item).iter().any(|category| self.categories.contains(category));

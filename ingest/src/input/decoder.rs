@@ -97,7 +97,11 @@ impl Decoder {
             roles: roles.clone(),
             actions,
             ignores_others: !mapping.only.is_empty(),
-            fixed_action: roles.targets.first().filter(|_| mapping.lacks(Field::Action)).cloned(),
+            fixed_action: roles
+                .targets
+                .first()
+                .filter(|_| mapping.lacks(Field::Action) || mapping.seen.no_actions)
+                .cloned(),
             taken_times,
         })
     }
@@ -117,6 +121,12 @@ impl Decoder {
     ) -> Decoded {
         let action = match single(found, Field::Action, MAX_ACTION_BYTES)? {
             None => self.fixed_action.clone(),
+            Some(name) if self.fixed_action.is_some() => {
+                let name = Rejection::excerpt(name);
+                return Err(Rejection::Malformed(format!(
+                    "it names the action {name:?}, and the log's first rows name none; give them one, or --action-field none"
+                )));
+            }
             Some(name) => match self.renamed(name) {
                 None => return Ok(Some(Skip::Ignored)),
                 action => action,

@@ -85,7 +85,8 @@ impl Walk<'_, '_> {
         let (raw, Self { node, found }) = (raw.get(), self);
         match raw.as_bytes()[0] {
             b'n' => {}
-            b'-' | b'0'..=b'9' => found.offer(node, raw),
+            // A data frame writes 42 as 42.0 once its column has a gap.
+            b'-' | b'0'..=b'9' => found.offer(node, raw.strip_suffix(".0").unwrap_or(raw)),
             b'"' if !raw.contains('\\') => found.offer(node, &raw[1..raw.len() - 1]),
             b'"' => found.offer(node, &serde_json::from_str::<String>(raw)?),
             b'[' => {

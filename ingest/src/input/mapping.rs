@@ -25,6 +25,16 @@ pub struct Mapping {
     pub date_order: Option<DateOrder>,
     /// For times that name no zone. UTC by default.
     pub time_zone: Option<String>,
+    #[serde(skip)]
+    pub seen: Seen,
+}
+
+/// What a first look at a file has shown. A row that contradicts it is a bad row.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Seen {
+    pub no_actions: bool,
+    /// So a small number is a mistake, and not a time in 1970.
+    pub real_dates: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

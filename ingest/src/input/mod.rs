@@ -18,4 +18,4 @@ pub use mapping::{DateOrder, Mapping, MappingError, Preset};
 pub(crate) use paths::loose;
 pub use paths::{Field, Found, Node};
 pub use rejection::Rejection;
-pub(crate) use times::{Times, date_order_of, is_compact_date, is_spreadsheet_day};
+pub(crate) use times::{Times, date_order_of, is_compact_date, is_small_count, is_spreadsheet_day};

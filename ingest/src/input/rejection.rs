@@ -17,6 +17,10 @@ pub enum Rejection {
     Limit { what: String, limit: usize, unit: &'static str },
     #[error("the time {0:?} is in no known form; describe it with --time-format")]
     Time(String),
+    #[error(
+        "the time {0:?} would be in the early 1970s; if it is cut off, mend it, and otherwise give --time-format"
+    )]
+    Early(String),
     #[error("the date {0:?} may be day/month or month/day; say which with --date-order dmy or mdy")]
     DateOrder(String),
     #[error("{0:?} was rounded by a spreadsheet; export the column again as text")]
@@ -49,7 +53,7 @@ impl Rejection {
             Self::Missing(_) => 2,
             Self::WrongType(_) | Self::Rounded(_) => 3,
             Self::Limit { .. } => 4,
-            Self::Time(_) | Self::DateOrder(_) => 5,
+            Self::Time(_) | Self::Early(_) | Self::DateOrder(_) => 5,
             Self::Future(_) => 6,
         }]
     }

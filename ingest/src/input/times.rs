@@ -11,8 +11,6 @@ const UNAMBIGUOUS_DATES: &[&str] = &[
     "%Y-%m-%d",
     "%Y/%m/%d",
     "%Y.%m.%d",
-    "%d.%m.%Y",
-    "%d.%m.%y",
     "%d %B %Y",
     "%d %b %Y",
     "%d-%b-%Y",
@@ -27,6 +25,9 @@ const UNAMBIGUOUS_DATES: &[&str] = &[
     "%a %b %d %Y",
     "%d/%b/%Y",
 ];
+/// Those who write dots put the day first.
+const DOTTED: &[&str] = &["%d.%m.%Y", "%d.%m.%y"];
+const DOTTED_MONTH_FIRST: &[&str] = &["%m.%d.%Y", "%m.%d.%y"];
 const DAY_FIRST: &[&str] = &["%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y"];
 const MONTH_FIRST: &[&str] = &["%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y"];
 const CLOCKS: &[&str] = &["%I:%M:%S%.f %p", "%I:%M %p", "%H:%M:%S%.f", "%H:%M"];
@@ -38,6 +39,7 @@ pub struct Times {
     form: Form,
     order: Option<DateOrder>,
     zone: TimeZone,
+    has_real_dates: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -66,6 +68,7 @@ impl Times {
         Ok(Self {
             form,
             order: mapping.date_order,
+            has_real_dates: mapping.seen.real_dates,
             zone: mapping.time_zone.as_ref().map_or(Ok(TimeZone::UTC), named)?,
         })
     }
@@ -76,6 +79,9 @@ impl Times {
             _ if text.len() > 64 => None,
             Form::Usual => match count(text, None) {
                 None => self.spelled(text)?,
+                Some(_) if self.has_real_dates && is_small_count(text) => {
+                    return Err(Rejection::Early(Rejection::excerpt(text)));
+                }
                 counted => counted,
             },
             Form::Count(unit) => count(text, Some(*unit)),
@@ -94,7 +100,13 @@ impl Times {
                     .or_else(|| self.zoned(parts.to_datetime().ok()?))
             }),
         };
-        parsed.ok_or_else(|| Rejection::Time(Rejection::excerpt(text)))
+        // A stated format says nothing of a time that needs none, such as a typed one in Parquet.
+        let as_iso = || {
+            text.parse().ok().or_else(|| {
+                self.zoned(text.parse().ok().filter(|_| text.contains('T') && !text.contains('+'))?)
+            })
+        };
+        parsed.or_else(as_iso).ok_or_else(|| Rejection::Time(Rejection::excerpt(text)))
     }
 
     fn zoned(&self, time: DateTime) -> Option<Timestamp> {
@@ -105,7 +117,8 @@ impl Times {
         if let Ok(exact) = text.parse() {
             return Ok(Some(exact));
         }
-        let unambiguous = date_in(text, UNAMBIGUOUS_DATES);
+        let dotted = if self.order == Some(DateOrder::Mdy) { DOTTED_MONTH_FIRST } else { DOTTED };
+        let unambiguous = date_in(text, UNAMBIGUOUS_DATES).or_else(|| date_in(text, dotted));
         let date = unambiguous.map_or_else(
             || match (self.order, date_in(text, DAY_FIRST), date_in(text, MONTH_FIRST)) {
                 (Some(DateOrder::Dmy), date, _) | (Some(DateOrder::Mdy), _, date) => Ok(date),
@@ -137,7 +150,7 @@ impl Times {
             zone => match zone.trim_start_matches("UTC").trim_start_matches("GMT").trim() {
                 "" => format!("{time}Z").parse().ok(),
                 offset if offset.starts_with(['+', '-', 'Z', 'z']) => {
-                    format!("{time}{offset}").parse().ok()
+                    format!("{time}{}", offset.split(' ').next()?).parse().ok()
                 }
                 _ => None,
             },
@@ -224,7 +237,12 @@ pub fn date_order_of(text: &str) -> Option<Option<DateOrder>> {
 /// Whether a number reads as a date of our era in `pattern`, as 20270102 does.
 pub fn is_compact_date(text: &str, pattern: &str) -> bool {
     let date = BrokenDownTime::parse(pattern, text).and_then(|parts| parts.to_date());
-    date.is_ok_and(|date| (1970..2100).contains(&date.year())) && matches!(text.len(), 8 | 14)
+    date.is_ok_and(|date| (1970..2100).contains(&date.year())) && text.len() == pattern.len() + 2
+}
+
+/// Whether a number, as seconds, falls before 1973.
+pub fn is_small_count(text: &str) -> bool {
+    count(text.trim(), None).is_some_and(|time| time.seconds().abs() < 1e8)
 }
 
 /// Whether a number is the size of a spreadsheet's day count for 1990 to 2060.
@@ -258,6 +276,7 @@ mod tests {
             "2023-11-14 22:13:20 UTC",
             "2023-11-14 22:13:20.000000+00",
             "2023-11-14 17:13:20 -0500",
+            "2023-11-14 23:13:20 +0100 CET",
             "2023/11/14 22:13:20",
             "14.11.2023 22:13:20",
             "14/11/2023 22:13:20",

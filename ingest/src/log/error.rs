@@ -11,12 +11,12 @@ pub enum LogError {
     #[error("{0} holds no events")]
     Empty(String),
     #[error(
-        "{part} has no header that names a user and an item; its first row is {first_row:?}. Name them with \
+        "{part} has no header that names a user and an item; its first row is {first_row:?}. Give their exact names with \
          --user-field and --item-field or, if it has no header, name its columns, as in --columns user,item,-,action,time"
     )]
     NoHeader { part: String, first_row: String },
     #[error(
-        "{part} has no header that names an item; its first row is {first_row:?}. Name the column with --item-field"
+        "{part} has no header that names an item; its first row is {first_row:?}. Name the column with --set catalogue_item=NAME"
     )]
     NoItemColumn { part: String, first_row: String },
     #[error("--columns names {0} columns, and no row at the start of {1} has that many")]

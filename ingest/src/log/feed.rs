@@ -5,45 +5,63 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use nextact_schemas::{ItemId, Listing};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::parts::{Kind, Part, Parts};
 use super::rows::Header;
+use super::survey::settle_times;
 use super::{LogError, Report, lines};
-use crate::input::{Mapping, Rejection};
-use crate::listing::ListingDecoder;
+use crate::input::{Mapping, Rejection, date_order_of};
+use crate::listing::{Fields, ListingDecoder, fields_of, is_known_column, times_in};
 
-/// Returns the feed's items. Rows that give none are in the report.
+/// Returns the feed's items. Rows that give none are in the report. Of `mapping`, only what it says
+/// of times applies. `item` names the column or JSON path of the ids, if no usual name does.
 pub fn read_feed(
     path: &Path,
     mapping: &Mapping,
+    item: Option<&str>,
 ) -> Result<(BTreeMap<ItemId, Listing>, Report), LogError> {
-    let (parts, decoder) = (Parts::find(path)?, ListingDecoder::new(mapping)?);
+    let (parts, mut mapping) = (Parts::find(path)?, mapping.clone());
+    let (decoder, mut times) = (ListingDecoder::new(&mapping, item)?, Vec::new());
+    for part in &parts.files {
+        scan(part, &decoder, &mut |line, fields| {
+            times.extend(
+                fields.iter().flat_map(times_in).map(|time| (time, part.name.clone(), line)),
+            );
+        })?;
+    }
+    settle_times(&mut mapping, &times, || {
+        Ok(times.iter().find_map(|(time, ..)| date_order_of(time)?))
+    })?;
+
+    let decoder = ListingDecoder::new(&mapping, item)?;
     let (mut listings, mut report) = (BTreeMap::new(), Report::new(&parts.name));
     for part in &parts.files {
-        scan(part, &decoder, &mut |line, listing| {
+        scan(part, &decoder, &mut |line, fields| {
             report.rows += 1;
-            let kept = listing.and_then(|listing| {
-                match *listings.entry(listing.item.clone()).or_insert_with(|| listing.clone())
-                    == listing
-                {
-                    true => Ok(()),
-                    false => Err(Rejection::Malformed(format!(
-                        "an earlier row says something else of the item {:?}",
-                        listing.item.as_str()
-                    ))),
-                }
-            });
+            let kept =
+                fields.and_then(|fields| keep(decoder.listing(fields, None)?, &mut listings));
             kept.unwrap_or_else(|cause| report.reject(part, line, cause));
         })?;
     }
     Ok((listings, report))
 }
 
+fn keep(listing: Listing, listings: &mut BTreeMap<ItemId, Listing>) -> Result<(), Rejection> {
+    if listings.get(&listing.item).is_some_and(|earlier| *earlier != listing) {
+        return Err(Rejection::Malformed(format!(
+            "an earlier row says something else of the item {:?}",
+            listing.item.as_str()
+        )));
+    }
+    listings.insert(listing.item.clone(), listing);
+    Ok(())
+}
+
 fn scan(
     part: &Part,
     decoder: &ListingDecoder,
-    visit: &mut dyn FnMut(u64, Result<Listing, Rejection>),
+    visit: &mut dyn FnMut(u64, Result<Fields, Rejection>),
 ) -> Result<(), LogError> {
     match part.open()? {
         Kind::Empty => Ok(()),
@@ -53,23 +71,28 @@ fn scan(
             cure: "export CSV or JSON Lines",
         }),
         Kind::JsonLines(text) => lines::scan_lines(part, text, |line, record| {
-            visit(line, decoder.of_json(record, None));
+            visit(line, fields_of(record));
             ControlFlow::Continue(())
         }),
         Kind::Table(text) => {
-            let header = Header::find(&text, |names| decoder.item_among(names.iter()).is_some());
+            let header =
+                Header::find(&text, |names| names.iter().any(|name| decoder.names_item(name)));
             let header = header.map_err(|first_row| LogError::NoItemColumn {
                 part: part.name.clone(),
                 first_row,
             })?;
+            // A row that is cut off must not pass for an available item.
+            let needed = header
+                .names
+                .iter()
+                .rposition(|name| is_known_column(name) || decoder.names_item(name))
+                .map_or(0, |last| last + 1);
             header.scan_rows(part, text, |row| {
                 let cell = |(place, name): (usize, &String)| {
                     Ok((name.clone(), Value::from(row.cell(place)?)))
                 };
-                let named = || header.names.iter().enumerate().filter(|(_, name)| !name.is_empty());
-                let fields =
-                    row.check(1).and_then(|()| named().map(cell).collect::<Result<Map<_, _>, _>>());
-                visit(row.line, fields.and_then(|fields| decoder.of_fields(fields, None)));
+                let named = header.names.iter().enumerate().filter(|(_, name)| !name.is_empty());
+                visit(row.line, row.check(needed).and_then(|()| named.map(cell).collect()));
                 true
             })
         }

@@ -15,7 +15,7 @@ pub fn scan<'a>(
 ) -> Result<Layout, LogError> {
     let mut found = Found::default();
     scan_lines(part, text, |line, record| {
-        decoder.begin(&mut found);
+        part.begin(decoder, &mut found);
         visit(line, walk_json(record, &decoder.root, &mut found).map(|()| &found))
     })?;
     Ok(Layout { format: "JSON Lines".into(), columns: Vec::new() })

@@ -3,6 +3,8 @@
 use std::fs::File;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use nextact_schemas::Timestamp;
+use parquet::basic::{LogicalType, TimeUnit};
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::{Field as Value, Row};
 use parquet::schema::types::Type;
@@ -21,10 +23,12 @@ pub fn scan<'a>(
     let reader = SerializedFileReader::new(file).map_err(failed)?;
     let schema = reader.metadata().file_metadata().schema();
     let columns = schema.get_fields().iter().map(|column| column.name().to_owned()).collect();
-    let wanted = schema
-        .get_fields()
-        .iter()
-        .filter_map(|column| Some((column.clone(), decoder.root.child(column.name())?)));
+    let wanted = schema.get_fields().iter().filter_map(|column| {
+        Some((
+            column.clone(),
+            (decoder.root.child(column.name())?, column.get_basic_info().logical_type_ref()),
+        ))
+    });
     let (wanted, nodes): (Vec<_>, Vec<_>) = wanted.unzip();
     let layout = Layout { format: "Parquet".into(), columns };
     if wanted.is_empty() {
@@ -40,10 +44,10 @@ pub fn scan<'a>(
             part.unreadable(format!("row {number} is damaged or of an unknown type"))
         })?;
         let Some(row) = row.transpose().map_err(failed)? else { break };
-        decoder.begin(&mut found);
+        part.begin(decoder, &mut found);
         row.get_column_iter()
             .zip(&nodes)
-            .for_each(|((_, value), node)| walk(value, node, &mut found));
+            .for_each(|((_, value), (node, kind))| walk_column(value, *kind, node, &mut found));
         if visit(number, Ok(&found)).is_break() {
             break;
         }
@@ -51,10 +55,43 @@ pub fn scan<'a>(
     Ok(layout)
 }
 
+/// The row reader drops what a column's type says of a time's unit and zone, and of a UUID.
+fn walk_column<'a>(
+    value: &Value,
+    kind: Option<&LogicalType>,
+    node: &'a Node,
+    found: &mut Found<'a>,
+) {
+    match (kind, value) {
+        (
+            Some(LogicalType::Timestamp(kind)),
+            Value::Long(count) | Value::TimestampMillis(count) | Value::TimestampMicros(count),
+        ) => {
+            let time = match kind.unit {
+                TimeUnit::MILLIS => Timestamp::from_millis(*count),
+                TimeUnit::MICROS => Timestamp::from_micros(*count),
+                TimeUnit::NANOS => Timestamp::from_micros(count.div_euclid(1_000)),
+            };
+            let text = time.to_string();
+            found.offer(
+                node,
+                if kind.is_adjusted_to_u_t_c { &text } else { text.trim_end_matches('Z') },
+            );
+        }
+        (Some(LogicalType::Uuid), Value::Bytes(bytes)) if bytes.len() == 16 => {
+            let hex: String = bytes.data().iter().map(|byte| format!("{byte:02x}")).collect();
+            found.offer(
+                node,
+                &[&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-"),
+            );
+        }
+        _ => walk(value, node, found),
+    }
+}
+
 fn walk<'a>(value: &Value, node: &'a Node, found: &mut Found<'a>) {
     // Times are spelled out, so that their unit need not be guessed from their size.
-    let mut offer_micros =
-        |micros| found.offer(node, &nextact_schemas::Timestamp::from_micros(micros).to_string());
+    let mut offer_micros = |micros| found.offer(node, &Timestamp::from_micros(micros).to_string());
     match value {
         Value::Null => {}
         Value::TimestampMicros(micros) => offer_micros(*micros),

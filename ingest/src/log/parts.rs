@@ -8,6 +8,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use tempfile::NamedTempFile;
 
 use super::LogError;
+use crate::input::{Decoder, Found};
 
 /// Enough to hold titles, a header and some rows.
 const HEAD_BYTES: u64 = 1 << 16;
@@ -22,6 +23,8 @@ pub struct Parts {
 pub struct Part {
     pub name: String,
     path: PathBuf,
+    /// Columns that a partitioned data set keeps in its folders' names, as in `action=view/`.
+    folders: Vec<(String, String)>,
 }
 
 /// Text whose start can be looked at before it is read.
@@ -73,6 +76,7 @@ impl Parts {
             let files = files
                 .map(|entry| Part {
                     name: entry.path().display().to_string(),
+                    folders: folders_of(entry.path()),
                     path: entry.into_path(),
                 })
                 .collect();
@@ -86,11 +90,37 @@ impl Parts {
         });
         let copy = copy.transpose().map_err(unreadable)?;
         let path = copy.as_ref().map_or(path, NamedTempFile::path).to_owned();
-        Ok(Self { files: vec![Part { name: name.clone(), path }], name, _copy: copy })
+        Ok(Self {
+            files: vec![Part { name: name.clone(), folders: folders_of(&path), path }],
+            name,
+            _copy: copy,
+        })
     }
 }
 
+fn folders_of(file: &Path) -> Vec<(String, String)> {
+    let names = file
+        .parent()
+        .into_iter()
+        .flat_map(Path::iter)
+        .filter_map(|name| name.to_str()?.split_once('='));
+    let decoded =
+        |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
+    names
+        .filter(|(_, value)| *value != "__HIVE_DEFAULT_PARTITION__")
+        .map(|(column, value)| (decoded(column), decoded(value)))
+        .collect()
+}
+
 impl Part {
+    /// Readies `found` for this part's next record.
+    pub fn begin<'a>(&self, decoder: &'a Decoder, found: &mut Found<'a>) {
+        decoder.begin(found);
+        for (column, value) in &self.folders {
+            decoder.root.child(column).into_iter().for_each(|node| found.offer(node, value));
+        }
+    }
+
     pub fn unreadable(&self, cause: impl ToString) -> LogError {
         LogError::Unreadable { part: self.name.clone(), cause: cause.to_string() }
     }

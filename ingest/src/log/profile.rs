@@ -115,6 +115,16 @@ impl Profile {
                 )
             })
         };
-        actions.iter().filter_map(disagreement).collect()
+        let whole = |item: &&ItemId| {
+            item.as_str().strip_suffix(".0").is_some_and(|whole| known.contains(&whole.into()))
+        };
+        let split = self.items_by_action.values().flatten().filter(whole).min();
+        let split = split.map(|item| {
+            format!(
+                "{:?} also occurs without its .0, and the two count as different items",
+                item.as_str()
+            )
+        });
+        actions.iter().filter_map(disagreement).chain(split).collect()
     }
 }

@@ -98,7 +98,13 @@ impl Header {
             let is_empty = cells.iter().all(|cell| cell.trim_ascii().is_empty());
             if !is_header
                 && !is_empty
-                && !visit(Row { line, cells: &cells, raw, columns: self.names.len() })
+                && !visit(Row {
+                    line,
+                    cells: &cells,
+                    raw,
+                    columns: self.names.len(),
+                    delimiter: self.delimiter.0,
+                })
             {
                 break;
             }
@@ -121,16 +127,14 @@ pub struct Row<'a> {
     cells: &'a ByteRecord,
     raw: &'a [u8],
     columns: usize,
+    delimiter: u8,
 }
 
 impl Row<'_> {
     /// Cells that are empty or not `needed` may be missing or extra at the end. Any other
     /// difference in width means that the columns have shifted.
     pub fn check(&self, needed: usize) -> Result<(), Rejection> {
-        // A quote that is never closed swallows the rows after it, perhaps into a column that we skip.
-        if self.raw.trim_ascii().contains(&b'\n')
-            && self.raw.iter().filter(|byte| **byte == b'"').count() % 2 == 1
-        {
+        if self.has_swallowed_rows() {
             return Err(Rejection::Malformed(
                 "a quote is not closed, so the rows after it are lost in this one".into(),
             ));
@@ -145,6 +149,17 @@ impl Row<'_> {
             )));
         }
         Ok(())
+    }
+
+    /// A stray quote runs to the end of the file or to the next one, perhaps in a column that we skip.
+    fn has_swallowed_rows(&self) -> bool {
+        let count = |bytes: &[u8], wanted: u8| bytes.iter().filter(|byte| **byte == wanted).count();
+        let text = self.raw.trim_ascii();
+        let is_whole_row =
+            |line: &[u8]| self.columns > 1 && count(line, self.delimiter) + 1 == self.columns;
+        text.contains(&b'\n')
+            && (count(text, b'"') % 2 == 1
+                || text.split(|byte| *byte == b'\n').filter(|line| is_whole_row(line)).count() > 1)
     }
 
     /// Empty for no value. What is in quotes is kept exactly.

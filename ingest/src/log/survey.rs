@@ -7,7 +7,8 @@ use std::ops::ControlFlow;
 use super::parts::Parts;
 use super::{LogError, scan};
 use crate::input::{
-    Decoder, Field, Mapping, Rejection, date_order_of, is_compact_date, is_spreadsheet_day,
+    DateOrder, Decoder, Field, Mapping, Rejection, date_order_of, is_compact_date, is_small_count,
+    is_spreadsheet_day,
 };
 
 const SAMPLED_RECORDS: usize = 2_000;
@@ -22,7 +23,7 @@ pub struct Understood {
 }
 
 /// A time as it is written, with its part and line.
-type Sample = (String, String, u64);
+pub type Sample = (String, String, u64);
 
 /// Returns the mapping with what it left open filled in.
 pub fn survey(
@@ -101,7 +102,7 @@ pub fn survey(
             [] if mapping.lacks(field) => {}
             [] if field == Field::Id && mapping.id.is_empty() => {}
             [] if field == Field::Action && mapping.action.is_empty() => {
-                mapping.action = vec!["none".into()]
+                mapping.seen.no_actions = true
             }
             [] => {
                 let among = if understood.columns.is_empty() {
@@ -116,28 +117,40 @@ pub fn survey(
             ),
         }
     }
-    if mapping.time_format.is_none() && !times.is_empty() {
-        settle_times(parts, &mut mapping, decoder, &times)?;
-    }
+    let small = times.iter().filter(|(time, ..)| is_small_count(time)).count();
+    mapping.seen.real_dates = 2 * small < times.len();
+    let unsettled = mapping.clone();
+    settle_times(&mut mapping, &times, || {
+        let mut order = None;
+        for part in &parts.files {
+            scan(part, &unsettled, decoder, &mut |_, found| {
+                order = order.or_else(|| date_order_of(found.ok()?.values(Field::Time).next()?)?);
+                if order.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            })?;
+        }
+        Ok(order)
+    })?;
     Ok((mapping, understood))
 }
 
-fn settle_times(
-    parts: &Parts,
+/// `first_order` looks through the whole file for a date that can be read in only one way.
+pub fn settle_times(
     mapping: &mut Mapping,
-    decoder: &Decoder,
     times: &[Sample],
+    first_order: impl FnOnce() -> Result<Option<DateOrder>, LogError>,
 ) -> Result<(), LogError> {
+    if mapping.time_format.is_some() || times.is_empty() {
+        return Ok(());
+    }
     let doubt = |(_, part, line): &Sample, doubt| {
         Err(LogError::Doubt { part: part.clone(), line: *line, doubt })
     };
     let all = |test: &dyn Fn(&str) -> bool| times.iter().all(|(time, ..)| test(time));
-    if let Some(pattern) = ["%Y%m%d", "%Y%m%d%H%M%S"]
+    let compact = ["%Y%m%d", "%Y%m%d%H%M", "%Y%m%d%H%M%S"]
         .into_iter()
-        .find(|pattern| all(&|time| is_compact_date(time, pattern)))
-    {
-        mapping.time_format = Some(pattern.into());
-    } else if all(&is_spreadsheet_day) {
+        .find(|pattern| all(&|time| is_compact_date(time, pattern)));
+    mapping.time_format = compact.map(String::from);
+    if all(&is_spreadsheet_day) {
         let cure = "say which with --time-format spreadsheet or --time-format s";
         return doubt(
             &times[0],
@@ -146,23 +159,15 @@ fn settle_times(
                 times[0].0
             ),
         );
-    } else if let Some(first) = times
+    }
+    if let Some(first) = times
         .iter()
-        .find(|(time, ..)| date_order_of(time).is_some())
-        .filter(|_| mapping.date_order.is_none())
+        .find(|(time, ..)| mapping.date_order.is_none() && date_order_of(time).is_some())
     {
-        // The first date that can be read in only one way speaks for the whole log.
-        let mut order = None;
-        for part in &parts.files {
-            scan(part, mapping, decoder, &mut |_, found| {
-                order = order.or_else(|| date_order_of(found.ok()?.values(Field::Time).next()?)?);
-                if order.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-            })?;
-        }
-        if order.is_none() {
+        mapping.date_order = first_order()?;
+        if mapping.date_order.is_none() {
             return doubt(first, Rejection::DateOrder(Rejection::excerpt(&first.0)).to_string());
         }
-        mapping.date_order = order;
     }
     Ok(())
 }

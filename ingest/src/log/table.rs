@@ -19,7 +19,7 @@ pub fn scan<'a>(
     let needed = columns.iter().rfind(is_needed).map_or(0, |(place, _)| place + 1);
     let mut found = Found::default();
     header.scan_rows(part, text, |row| {
-        decoder.begin(&mut found);
+        part.begin(decoder, &mut found);
         let offer = |(place, node): &(usize, &'a Node)| {
             row.cell(*place).map(|cell| found.offer(node, cell))
         };

@@ -191,3 +191,37 @@ fn other_doubts_name_the_flag_that_settles_them() {
         "2023-11-14T00:00:00Z"
     );
 }
+
+#[test]
+fn a_partitioned_folder_gives_the_columns_in_its_names() {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, row) in
+        [("1/action=vi%65w", "7,café,1700000000"), ("2/action=buy", "8,b,1700000060")]
+    {
+        std::fs::create_dir_all(folder.path().join(name)).unwrap();
+        std::fs::write(folder.path().join(name).join("part"), format!("user,item,time\n{row}"))
+            .unwrap();
+    }
+    assert_eq!(read_path(folder.path(), &Mapping::default()).unwrap().0, expected());
+}
+
+#[test]
+fn a_row_that_contradicts_the_rest_is_a_bad_row() {
+    let late_action = "{\"user\":1,\"item\":1,\"time\":1700000000}\n".repeat(2_000)
+        + "{\"user\":1,\"item\":1,\"time\":1700000000,\"action\":\"view\"}";
+    let two_stray_quotes =
+        "user,item,time,title\n1,a,1700000000,\"Big TV\n2,b,1700000001,x\n3,c,1700000002,24\"\n";
+    let cases = [
+        (late_action, 2_001, "names the action"),
+        (format!("{CLEAN}9,c,buy,17000"), 4, "1970s"),
+        (two_stray_quotes.into(), 2, "quote"),
+    ];
+    for (text, line, cause) in cases {
+        let (_, report) = read(text, &Mapping::default()).unwrap();
+        assert!(
+            report.bad[0].line == line && report.bad[0].cause.to_string().contains(cause),
+            "{:?}",
+            report.bad
+        );
+    }
+}

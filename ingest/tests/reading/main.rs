@@ -1,5 +1,6 @@
 //! Files and messages of every shape, to events.
 
+mod feeds;
 mod files;
 mod messages;
 mod properties;

@@ -51,7 +51,7 @@ impl Cluster {
     pub fn create(&self, topics: &[TopicSpec]) {
         match &self.embedded {
             Some(broker) => broker.create(topics).unwrap(),
-            None => self.bus.create_missing(topics, &Topics::new("tests", &[])).unwrap(),
+            None => drop(self.bus.create_missing(topics, &Topics::new("tests", &[])).unwrap()),
         }
     }
 
