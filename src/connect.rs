@@ -1,12 +1,16 @@
 //! Connects to Kafka and the store, and checks that they and the topics belong together.
 
+use std::time::{Duration, Instant};
+
 use anyhow::{Context, ensure};
-use nextact_bus::{Bus, TopicSpec};
+use nextact_bus::{Bus, BusError, TopicSpec};
 use nextact_ingest::Pipeline;
 use nextact_schemas::Stop;
 use nextact_store::{Identity, StateDir, Store, StoreError};
 
 use crate::settings::Settings;
+
+const PATIENCE: Duration = Duration::from_secs(10);
 
 pub fn bus(settings: &Settings) -> anyhow::Result<Bus> {
     Ok(Bus::connect(&settings.brokers, &settings.kafka)?)
@@ -14,6 +18,27 @@ pub fn bus(settings: &Settings) -> anyhow::Result<Bus> {
 
 pub fn store(settings: &Settings) -> anyhow::Result<Store> {
     Ok(Store::open(&settings.store, &settings.name)?)
+}
+
+/// Rides out a short absence of Kafka or the store while a worker starts.
+pub fn patiently<T>(
+    stop: &Stop,
+    mut attempt: impl FnMut() -> anyhow::Result<T>,
+) -> anyhow::Result<T> {
+    let is_outage = |error: &anyhow::Error| {
+        error.downcast_ref().is_some_and(StoreError::is_outage)
+            || matches!(error.downcast_ref(), Some(BusError::Kafka(_)))
+    };
+    let started = Instant::now();
+    loop {
+        match attempt() {
+            Err(error)
+                if is_outage(&error)
+                    && started.elapsed() < PATIENCE
+                    && !stop.wait(Duration::from_millis(500)) => {}
+            outcome => return outcome,
+        }
+    }
 }
 
 /// For a worker: creates what is missing.

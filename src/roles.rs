@@ -28,7 +28,7 @@ impl Worker {
     pub fn connect(settings: &Settings, stop: &Stop) -> anyhow::Result<Self> {
         let state =
             StateDir::lock(&settings.state_dir.join(&settings.name), settings.memory_mib << 20)?;
-        let pipeline = connect::set_up(settings, &state, stop)?;
+        let pipeline = connect::patiently(stop, || connect::set_up(settings, &state, stop))?;
         let owned = Arc::<OwnedShards>::default();
         let upkeep = Upkeep {
             snapshot_every: settings.snapshot_every,
@@ -91,7 +91,10 @@ impl Worker {
         let Pipeline { bus, topics, store, stop, .. } = self.pipeline.clone();
         let sharer = TrendSharer::new(&bus, &topics, self.live.clone(), address, &stop)?;
         supervisor.spawn("trend sharer", || Ok(sharer.run()?));
-        let (catalogue, live) = (CatalogueReader::new(&bus, &topics)?, self.live.clone());
+        let (catalogue, live) = (
+            connect::patiently(&stop, || Ok(CatalogueReader::new(&bus, &topics)?))?,
+            self.live.clone(),
+        );
         let stop_following = stop.clone();
         supervisor.spawn("catalogue", move || follow_catalogue(catalogue, &live, &stop_following));
         let sweep = SweepSettings { rate: settings.sweep_rate, every: settings.sweep_every };

@@ -37,7 +37,9 @@ fn the_openapi_file_is_current() {
 
 #[test]
 fn every_worker_answers_for_every_user_as_the_topic_does() {
-    let pipeline = Pipeline::new();
+    let mut pipeline = Pipeline::new();
+    // An answer is made now and a published list a moment ago, so time must stand still.
+    pipeline.set("pinned_clock", "2024-01-01T00:00:00Z");
     let ((first, _), lists) = (shop(&pipeline), pipeline.lists());
     let second = pipeline.start("worker", "b");
     wait_until("each worker has shards", || {

@@ -79,13 +79,18 @@ fn a_new_owner_publishes_nothing_from_before_the_end_of_its_shard() {
     pipeline.produce(&[event("u", "bought", "view", 0)]);
     lists.wait_for("u", |list| items(list) == ["bought"]);
     worker.stop();
-    // The snapshot ends before the purchase. Many batches lie between them.
+    // The snapshot ends before the purchase. Many batches lie between them, and few lists.
     let worker = pipeline.worker("a");
-    for second in 1..25 {
-        pipeline.produce(&[event("u", "seen", "view", second)]);
-        wait_until("it is stored", || {
-            worker.metric("nextact_events_stored_total") == second as f64
-        });
+    for copies in 0..40 {
+        pipeline.produce(&[nextact_schemas::Event {
+            id: Some("e".into()),
+            ..event("u", "seen", "view", 1)
+        }]);
+        let handled = || {
+            worker.metric("nextact_events_stored_total")
+                + worker.metric("nextact_events_dropped_total")
+        };
+        wait_until("it has arrived", || handled() > f64::from(copies));
     }
     pipeline.produce(&[event("u", "bought", "buy", 30)]);
     let last = lists.wait_for("u", |list| items(list) == ["seen"]);
