@@ -1,6 +1,8 @@
 //! A collaborative filter on target actions, or on a sequence model's matrix `M`: a hybrid
 //! (Gurbanov and Ricci, section 5.3).
 
+use std::collections::BTreeMap;
+
 use nextact_schemas::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -45,6 +47,11 @@ pub(crate) trait Filter {
     fn is_finite(&self) -> bool {
         true
     }
+
+    /// What the fit minimised, if it minimises anything.
+    fn loss(&self) -> Option<f64> {
+        None
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -76,5 +83,9 @@ impl<F: Filter> Family for Collaborative<F> {
 
     fn is_finite(&self) -> bool {
         self.filter.is_finite()
+    }
+
+    fn figures(&self) -> BTreeMap<String, f64> {
+        self.filter.loss().map(|loss| ("loss".into(), loss)).into_iter().collect()
     }
 }

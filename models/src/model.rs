@@ -45,6 +45,11 @@ impl Model {
         self.fitted.figures()
     }
 
+    /// Whether its lists and open sessions carry `intent`.
+    pub fn gives_intent(&self) -> bool {
+        matches!(self.fitted, Fitted::Blend(_))
+    }
+
     /// A line for each setting that cut the training data short. They are not stored.
     pub fn caps(&self) -> &[String] {
         &self.caps

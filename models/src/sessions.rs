@@ -63,7 +63,7 @@ impl<'a> Session<'a> {
     }
 
     /// The seconds from each step to the next.
-    pub fn gaps(self) -> impl Iterator<Item = f64> {
+    pub fn gaps(self) -> impl DoubleEndedIterator<Item = f64> {
         self.steps.windows(2).map(|pair| pair[1].time.seconds_since(pair[0].time))
     }
 }

@@ -70,6 +70,12 @@ impl<'a> Training<'a> {
         Self { actions, readings, every, graph, caps, ..*self }
     }
 
+    /// The time up to which the log is known.
+    pub fn end(&self) -> Timestamp {
+        let latest = (0..self.histories.users()).filter_map(|user| self.steps(user).last());
+        latest.map(|step| step.time).max().unwrap_or_default().min(self.now)
+    }
+
     /// Oldest first.
     pub fn steps(&self, user: usize) -> &'a [CodedStep] {
         let steps = if user.is_multiple_of(self.every) { self.histories.steps(user) } else { &[] };

@@ -64,6 +64,7 @@ impl Trends {
         self.items.len()
     }
 
+    #[inline]
     pub(crate) fn place(&self, item: &ItemId) -> Option<u32> {
         self.places.get(item).copied()
     }

@@ -42,6 +42,7 @@ impl<Id: Clone + Ord + Hash> Vocabulary<Id> {
         (sorted, recoded)
     }
 
+    #[inline]
     pub fn code(&self, id: &Id) -> Option<u32> {
         self.codes.get(id).copied()
     }

@@ -2,10 +2,11 @@
 //!
 //! The result does not depend on the order of events, and an event can be taken out again.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::format::Format;
@@ -187,25 +188,25 @@ impl Tally {
         let values: Vec<_> =
             entries.iter().map(|(_, (_, counts))| self.trending.decay(counts, now)).collect();
 
-        let mut kept = HashSet::default();
+        let mut is_kept = vec![false; entries.len()];
+        let mut order = Vec::with_capacity(entries.len());
         for measure in Measure::ALL.map(|measure| measure as usize) {
-            let mut order: Vec<usize> = (0..entries.len())
-                .filter(|entry| entries[*entry].1.1.values[measure] > 0.0)
-                .collect();
+            // Values are never negative, so they order as their bits do.
+            let key = |entry: usize| (Reverse(comparable(values[entry][measure]).to_bits()), entry);
+            let counted = |entry: &usize| entries[*entry].1.1.values[measure] > 0.0;
+            order.extend((0..entries.len()).filter(counted).map(key));
             if order.len() > limit {
                 order.select_nth_unstable_by(limit, |a, b| {
-                    let by_value =
-                        comparable(values[*b][measure]).total_cmp(&comparable(values[*a][measure]));
-                    by_value.then_with(|| entries[*a].1.0.cmp(entries[*b].1.0))
+                    a.0.cmp(&b.0).then_with(|| entries[a.1].1.0.cmp(entries[b.1].1.0))
                 });
             }
-            kept.extend(order.into_iter().take(limit));
+            order.drain(..).take(limit).for_each(|(_, entry)| is_kept[entry] = true);
         }
 
         let mut leaders = Self::new(self.roles.clone(), self.trending.clone());
         leaders.clock = self.clock.clone();
         leaders.first_ahead = self.first_ahead;
-        for (minute, (item, counts)) in kept.into_iter().map(|entry| entries[entry]) {
+        for ((minute, (item, counts)), _) in entries.into_iter().zip(is_kept).filter(|it| it.1) {
             let place = match minute {
                 None => &mut leaders.settled,
                 Some(minute) => leaders.ahead.entry(minute).or_default(),

@@ -4,17 +4,20 @@
 //! that takes a time and stops strictly before it.
 
 mod cases;
+mod intent;
 mod summary;
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use foldhash::HashSet;
-use nextact_models::{Model, Request, Rules, Trends, fit, recommend};
-use nextact_schemas::{Catalogue, History, ItemId, Recommendation, Timestamp};
+use nextact_models::{Model, Request, Rules, Trends, fit, open_sessions, recommend};
+use nextact_schemas::{Catalogue, History, ItemId, Timestamp};
 use rayon::prelude::*;
 
 use self::cases::{Case, CaseFile};
+use self::intent::{Forecasts, Moment};
 use crate::log::Log;
 use crate::metrics::Outcome;
 use crate::report::Record;
@@ -50,7 +53,11 @@ impl Schedule {
 
     /// When the model for this case was fitted.
     fn refit_for(&self, case: &Case) -> Timestamp {
-        self.refits[self.refits.partition_point(|refit| *refit <= case.asked) - 1]
+        self.refit_at(case.asked)
+    }
+
+    fn refit_at(&self, time: Timestamp) -> Timestamp {
+        self.refits[self.refits.partition_point(|refit| *refit <= time) - 1]
     }
 
     fn trends_for(&self, case: &Case) -> Timestamp {
@@ -65,34 +72,13 @@ struct Question<'a> {
     trends: Arc<Trends>,
 }
 
-impl Question<'_> {
-    fn answer(
-        &self,
-        log: &Log,
-        model: &Model,
-        rules: &Rules,
-        catalogue: &Catalogue,
-    ) -> Vec<Recommendation> {
-        let Case { user, asked: now, .. } = self.cases[0];
-        let steps = log.before(user, now);
-        let history = History::latest(steps);
-        let older = steps[..steps.len() - history.steps.len()].iter();
-        let barring = older.filter(|step| rules.bars(&step.action, step.time, now));
-        let barred: HashSet<&ItemId> = barring.map(|step| &step.item).collect();
-        let excluded = &|item: &ItemId| barred.contains(item);
-        recommend(
-            Some(model),
-            &Request { history, trends: &self.trends, rules, catalogue, excluded, now },
-        )
-    }
-}
-
 /// One model's results so far.
 struct Contender {
     record: Record,
     /// One for each case, in their order.
     outcomes: Vec<Outcome>,
     listed: HashSet<ItemId>,
+    forecasts: Forecasts,
 }
 
 struct Replay<'a> {
@@ -103,15 +89,30 @@ struct Replay<'a> {
 }
 
 impl Replay<'_> {
+    /// Hands `answer` the request that a worker would have made.
+    fn request<T>(&self, moment: Moment, trends: &Trends, answer: impl FnOnce(&Request) -> T) -> T {
+        let (Self { rules, catalogue, .. }, now) = (self, moment.asked);
+        let steps = self.log.before(moment.user, now);
+        let history = History::latest(steps);
+        let older = steps[..steps.len() - history.steps.len()].iter();
+        let barring = older.filter(|step| rules.bars(&step.action, step.time, now));
+        let barred: HashSet<&ItemId> = barring.map(|step| &step.item).collect();
+        let excluded = &|item: &ItemId| barred.contains(item);
+        answer(&Request { history, trends, rules, catalogue, excluded, now })
+    }
+
     fn ask(
         &mut self,
         contender: &mut Contender,
         model: &Model,
         questions: &[Question],
     ) -> Result<(), Error> {
-        let (log, rules, started) = (self.log, &self.rules, Instant::now());
-        let lists: Vec<_> =
-            questions.par_iter().map(|it| it.answer(log, model, rules, self.catalogue)).collect();
+        let answer = |Question { cases, trends }: &Question| {
+            let moment = Moment { user: cases[0].user, asked: cases[0].asked };
+            self.request(moment, trends, |request| recommend(Some(model), request))
+        };
+        let (log, started) = (self.log, Instant::now());
+        let lists: Vec<_> = questions.par_iter().map(answer).collect();
         contender.record.count_lists(lists.len(), started.elapsed());
         for (question, list) in questions.iter().zip(lists) {
             for case in question.cases {
@@ -152,9 +153,13 @@ pub(crate) fn run(
         record: Record::new(name),
         outcomes: vec![],
         listed: HashSet::default(),
+        forecasts: Forecasts::default(),
     };
     let mut contenders: Vec<_> = models.iter().copied().map(contender).collect();
     let mut watch = TrendWatch::new(log, roles, &settings.trending);
+    let horizon = settings.blend.horizon;
+    let intent_moments = intent::moments(log, log.cut(), horizon);
+    let mut intent_watch = TrendWatch::new(log, roles, &settings.trending);
     let bar = progress::bar(cases.len());
     for period in cases.chunk_by(|a, b| schedule.refit_for(a) == schedule.refit_for(b)) {
         let now = schedule.refit_for(&period[0]);
@@ -179,6 +184,18 @@ pub(crate) fn run(
                 replay.ask(contender, model, &batch)?;
             }
             bar.inc(batch.iter().map(|question| question.cases.len() as u64).sum());
+        }
+
+        bar.set_message("judging intent");
+        let is_due = |it: &&Moment| schedule.refit_at(it.asked) == now;
+        for &moment in intent_moments.iter().filter(is_due) {
+            let trends = LazyCell::new(|| intent_watch.at(moment.asked));
+            for (contender, model) in
+                contenders.iter_mut().zip(&fitted).filter(|it| it.1.gives_intent())
+            {
+                let open = replay.request(moment, &trends, |it| open_sessions(Some(model), it));
+                contender.forecasts.judge(&open, moment, (log, roles, horizon));
+            }
         }
     }
     replay.file.map(CaseFile::finish).transpose()?;

@@ -1,11 +1,14 @@
 //! Replay's report.
 
+use std::time::Duration;
+
 use foldhash::{HashMap, HashSet};
 use humantime::format_duration;
-use nextact_models::Delays;
+use nextact_models::{Delays, ModelName};
 use nextact_schemas::History;
 
 use super::cases::Case;
+use super::intent::Forecasts;
 use super::{Contender, LIST_LENGTH, Schedule};
 use crate::metrics::{Metric, Outcome};
 use crate::report::{Chart, Figure, Record, Report};
@@ -22,10 +25,13 @@ pub(super) fn report(
     let (log, cut) = (&experiment.log, schedule.refits[0]);
     let listed: HashMap<_, _> =
         contenders.iter().map(|it| (it.record.model, it.listed.len())).collect();
-    let records = contenders.into_iter().map(|Contender { mut record, outcomes, .. }| {
-        record.runs.push(outcomes);
-        record
-    });
+    let mut intents = HashMap::default();
+    let records =
+        contenders.into_iter().map(|Contender { mut record, outcomes, forecasts, .. }| {
+            intents.insert(record.model, forecasts);
+            record.runs.push(outcomes);
+            record
+        });
     let mut report = Report::new("replay", experiment, records.collect(), Metric::Mrr.at(10));
     report.method = method(args, schedule);
 
@@ -70,7 +76,43 @@ pub(super) fn report(
     report.chart_curve(Metric::HitRate, "N", &Vec::from_iter(1..=LIST_LENGTH));
     let training = log.histories(cut, History::LIMIT);
     report.charts.extend(Chart::of_delays(&Delays::of(&training, &experiment.settings)));
+    add_intent(&mut report, &intents, experiment.settings.blend.horizon, schedule);
     report
+}
+
+fn add_intent(
+    report: &mut Report,
+    intents: &HashMap<ModelName, Forecasts>,
+    horizon: Duration,
+    schedule: &Schedule,
+) {
+    let within = format_duration(horizon);
+    if intents.values().all(Forecasts::is_empty) {
+        if intents.contains_key(&ModelName::default())
+            && schedule.end - horizon <= schedule.refits[0]
+        {
+            report.notes.push(format!(
+                "`intent` is not judged: the test period is shorter than `blend.horizon`, {within}."
+            ));
+        }
+        return;
+    }
+    for (place, (name, _)) in Forecasts::default().figures().into_iter().enumerate() {
+        report.measure(|record| {
+            let (_, value) = intents[&record.model].figures()[place];
+            Figure { name: name.into(), value, interval: None }
+        });
+    }
+    for (model, forecasts) in intents {
+        if let [.., (_, Some(skill))] = forecasts.figures() {
+            report.notes.push(format!(
+                "{model}: `intent` within {within} has a Brier skill of {:.1}% over the base rate.",
+                100.0 * skill
+            ));
+        }
+    }
+    let series = report.series(|record| intents[&record.model].reliability());
+    report.charts.push(Chart::of_reliability(&within.to_string(), series));
 }
 
 fn method(args: &ReplayArgs, schedule: &Schedule) -> String {

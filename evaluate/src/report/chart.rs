@@ -3,6 +3,8 @@
 use nextact_models::{Delays, ModelName};
 use nextact_schemas::Timestamp;
 
+use super::svg::round_step;
+
 pub(crate) struct Series {
     pub model: ModelName,
     pub points: Vec<(f64, f64)>,
@@ -18,6 +20,8 @@ pub(crate) struct Chart {
     pub(super) bars: Vec<(f64, f64)>,
     /// Upright lines.
     pub(super) marks: Vec<f64>,
+    /// Whether to draw the line on which y equals x, up to the last tick.
+    pub(super) has_diagonal: bool,
 }
 
 impl Chart {
@@ -46,6 +50,24 @@ impl Chart {
         }
     }
 
+    pub fn of_reliability(horizon: &str, mut series: Vec<Series>) -> Self {
+        series.retain(|series| !series.points.is_empty());
+        let points = series.iter().flat_map(|series| &series.points);
+        let highest = points.map(|(x, y)| x.max(*y)).fold(0.05, f64::max);
+        let step = round_step(highest);
+        let ticks = (0..=(highest / step).ceil() as u32).map(|tick| f64::from(tick) * step);
+        Self {
+            title: format!(
+                "Reliability of intent: the share that reached a target within {horizon}"
+            ),
+            x_label: "intent, in groups of like values; on the dashed line it is exact".into(),
+            ticks: ticks.map(|tick| (tick, format!("{tick:.2}"))).collect(),
+            series,
+            has_diagonal: true,
+            ..Self::default()
+        }
+    }
+
     /// A histogram in which each bar is twice as long a time as the last. `None` without gaps.
     pub fn of_delays(Delays { gaps, cuts }: &Delays) -> Option<Self> {
         let place = |seconds: f64| (seconds + 1.0).log2();
@@ -67,6 +89,7 @@ impl Chart {
             series: Vec::new(),
             bars,
             marks: cuts.iter().copied().map(place).collect(),
+            has_diagonal: false,
         })
     }
 }

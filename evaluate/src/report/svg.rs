@@ -16,7 +16,7 @@ fn style(series: usize) -> String {
 }
 
 /// A step of 1, 2 or 5 times a power of ten that reaches `top` in at most six.
-fn round_step(top: f64) -> f64 {
+pub(super) fn round_step(top: f64) -> f64 {
     let power = 10_f64.powf((top / 6.0).log10().floor());
     let mut steps = [1.0, 2.0, 5.0].into_iter().map(|digit| digit * power);
     steps.find(|step| step * 6.0 >= top).unwrap_or(10.0 * power)
@@ -28,6 +28,8 @@ pub(super) fn draw(chart: &Chart) -> Markup {
     let xs = points().map(|it| it.0).chain(chart.ticks.iter().map(|it| it.0)).chain(ends);
     let (first, last) = xs.fold((f64::MAX, f64::MIN), |(low, high), x| (low.min(x), high.max(x)));
     let highest = points().map(|point| point.1).fold(0.001, f64::max);
+    // Rounding must not add a level to the diagonal's square.
+    let highest = if chart.has_diagonal { last * 0.999 } else { highest };
     let step = round_step(highest);
     let levels = (highest / step).ceil();
     let decimals = (-step.log10().floor()).max(0.0) as usize;
@@ -61,6 +63,9 @@ pub(super) fn draw(chart: &Chart) -> Markup {
                 }
                 @for mark in &chart.marks {
                     line.mark x1=(x(*mark)) x2=(x(*mark)) y1=(TOP) y2=(BOTTOM) {}
+                }
+                @if chart.has_diagonal {
+                    line.mark x1=(x(0.0)) x2=(x(last)) y1=(y(0.0)) y2=(y(last)) {}
                 }
                 // The best model is drawn last, on top.
                 @for (index, series) in chart.series.iter().enumerate().rev() {

@@ -197,3 +197,21 @@ fn replay_finds_the_cases_and_the_baselines_figures() {
         assert_figure(&report, ("trending", "mrr@10"), trending, 0.0001);
     }
 }
+
+#[test]
+#[ignore = "needs the real logs"]
+fn blend_beats_the_best_rival_on_every_log() {
+    let taobao = |name| load(name, "buy", &[]);
+    for (setup, rival) in [
+        (deskdrop(), 0.3222),
+        (taobao("taobao.csv.gz"), 0.0948),
+        (taobao("taobao-categories.csv.gz"), 0.2120),
+        (online_retail(), 0.0140),
+    ] {
+        // Two fits instead of six keep this quick, and only make the model staler.
+        let report = setup.replay("blend", "--refits 2");
+        let mrr = figure(&report, "blend", "mrr@10");
+        println!("{}: {mrr:.4} against {rival}", setup.name);
+        assert!(mrr > rival, "{}: {mrr}", setup.name);
+    }
+}

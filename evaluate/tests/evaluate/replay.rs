@@ -114,3 +114,16 @@ fn a_log_without_cases_says_what_a_case_needs() {
     let message = refusal(Setup::written("ann:view:a ann:BUY:a").try_replay("", ""));
     assert!(message.ends_with("pass --target with one of its actions: BUY, view"), "{message}");
 }
+
+#[test]
+fn intent_is_judged_against_the_base_rate_if_its_horizon_fits() {
+    let mut setup = Setup::simulated();
+    let report = setup.replay("blend recent", "--refits 1");
+    let [mean, rate, skill] = ["mean", "base_rate", "skill"]
+        .map(|name| figure(&report, "blend", &format!("intent_{name}")));
+    assert!((mean / rate - 1.0).abs() < 0.25 && skill > 0.2, "{mean} {rate} {skill}");
+    assert!(report["models"]["recent"]["intent_skill"].is_null());
+
+    setup.settings.blend.horizon *= 100;
+    assert!(setup.replay("blend", "--refits 1")["notes"].to_string().contains("`blend.horizon`"));
+}

@@ -39,7 +39,10 @@ fn each_page_has_its_protocols_charts_and_loads_nothing() {
             setup.try_evaluate("", "--protocol leave-one-out"),
             &["hit_rate against N", "arhr against"],
         ),
-        (setup.try_replay("", ""), &["mrr@10 over time", "hit_rate against N", "delays, cut at"]),
+        (
+            setup.try_replay("", ""),
+            &["mrr@10 over time", "hit_rate against N", "delays, cut at", "Reliability of intent"],
+        ),
     ] {
         let page = report.unwrap().to_html();
         assert_eq!(page.matches("<svg").count(), titles.len());

@@ -43,6 +43,7 @@ impl Setup {
         let roles = Roles { targets: vec!["buy".into()], negatives: vec!["hide".into()] };
         let mut settings = ModelSettings::default();
         settings.wrmf.factors = 8;
+        settings.blend.horizon = std::time::Duration::from_hours(6);
         Self { name: "shop", events, roles, settings }
     }
 

@@ -2,13 +2,27 @@
 
 use std::cell::Cell;
 
-use super::features::{Feature::*, Row, doublings};
+use super::features::{Feature::*, Row, doublings, span};
 use super::profile::Profile;
 use super::signals::{Signals, interest};
 use crate::neighbours::{OtherThan, strongest_sources};
 use crate::sessions::Session;
 use crate::sparse::{Best, Entry, Judge};
 use crate::trends::{PULSES, Pulse};
+use crate::wrmf::dot;
+
+/// How many of the user's latest items each signal reads.
+const TASTE_SOURCES: usize = 300;
+const GRAPH_SOURCES: usize = 60;
+const FOLLOWED_SOURCES: usize = 20;
+/// How many items each signal proposes. Many are proposed by several.
+const OWN: usize = 60;
+const NEIGHBOURS: usize = 50;
+const BY_FACTORS: usize = 70;
+const LEADERS: [usize; PULSES] = [30, 35, 30, 5, 30, 45];
+const POPULAR: usize = 20;
+/// The factors propose from this many items, those that they know best.
+const SEARCHED: usize = 1_536;
 
 /// Trends at the moment of asking, by item code.
 pub(super) trait Live {
@@ -32,6 +46,27 @@ struct Met {
     is_proposed: bool,
 }
 
+/// A user's vector among the factors.
+#[derive(Default)]
+struct Taste {
+    vector: Vec<f32>,
+    length: f32,
+}
+
+impl Taste {
+    fn of(signals: &Signals, row: &[Entry], steps: usize) -> Self {
+        let vector = signals.factors.taste(row, steps);
+        Self { length: dot(&vector, &vector).sqrt(), vector }
+    }
+
+    /// The dot product with the item's vector, and their cosine, shrunk where either is short.
+    #[inline]
+    fn of_item(&self, (vector, length): (&[f32], f32)) -> (f32, f32) {
+        let affinity = dot(vector, &self.vector);
+        (affinity, affinity / ((self.length + 0.001) * (length + 0.01)))
+    }
+}
+
 thread_local!(static SPARE_SLOTS: Cell<Vec<u32>> = Cell::default());
 
 /// A candidate is known by its *slot*. The user's own sessions have the first slots, newest first.
@@ -44,9 +79,8 @@ pub(super) struct Candidates<'a, L> {
     slots: Vec<u32>,
     /// The user's items that the signals know, newest first, and their weight when recency counts.
     sources: Vec<Entry>,
-    taste: Vec<f32>,
-    taste_lately: Vec<f32>,
-    norms: [f32; 2],
+    /// From the whole history, and favouring the latest.
+    tastes: [Taste; 2],
     context: Row,
     peaks: Pulse,
 }
@@ -61,25 +95,18 @@ impl<'a, L: Live> Candidates<'a, L> {
         let mut slots = SPARE_SLOTS.take();
         slots.resize(slots.len().max(live.codes()), 0);
         let peak = |measure| live.leaders(measure).next().map_or(0.0, |it| live.pulse(it)[measure]);
-        let (met, sources, taste) = (Vec::with_capacity(1_024), Vec::new(), Vec::new());
+        let (met, sources, tastes) = (Vec::with_capacity(1_024), Vec::new(), Default::default());
         let (context, peaks) = (Row::ZERO, std::array::from_fn(peak));
-        let mut all = Self {
-            signals,
-            profile,
-            live,
-            met,
-            slots,
-            sources,
-            taste,
-            taste_lately: vec![],
-            norms: [0.0; 2],
-            context,
-            peaks,
-        };
+        let mut all = Self { signals, profile, live, met, slots, sources, tastes, context, peaks };
         for session in &profile.sessions {
             all.meet(session.item()).is_barred = bars(*session);
         }
-        all.follow_edges();
+        let is_liked = |it: &Session| signals.facts(it.item()).is_some() && interest(*it) > 0.0;
+        let liked: Vec<_> =
+            profile.sessions.iter().copied().filter(is_liked).take(TASTE_SOURCES).collect();
+        all.follow_edges(&liked);
+        let row: Vec<Entry> = liked.iter().map(|it| (it.item(), interest(*it))).collect();
+        all.tastes = [Taste::of(signals, &row, 3), Taste::of(signals, &all.sources, 2)];
         all.describe_context();
         all
     }
@@ -100,43 +127,34 @@ impl<'a, L: Live> Candidates<'a, L> {
         &mut self.met[slot]
     }
 
-    fn follow_edges(&mut self) {
+    /// Reads the item graphs, weighing each source by its entry in the hybrids' matrix `M`.
+    fn follow_edges(&mut self, liked: &[Session]) {
         let Self { signals, profile, .. } = *self;
-        let known = profile.sessions.iter().filter(|it| signals.facts(it.item()).is_some());
-        let liked = known.map(|it| (*it, interest(*it))).filter(|(_, interest)| *interest > 0.0);
-        let liked: Vec<_> = liked.take(300).collect();
         let (mut total, mut total_lately) = (0.0, 0.0);
-        for (rank, &(session, interest)) in liked.iter().take(60).enumerate() {
+        for (rank, &session) in liked.iter().take(GRAPH_SOURCES).enumerate() {
+            let value = 0.05 + signals.sequence.value(session, profile.now);
             let visits = profile.visits_since(session) as f32;
-            let lately = interest / (1.0 + 0.3_f32 * rank as f32) / (1.0 + 0.5_f32 * visits);
-            (total, total_lately) = (total + interest, total_lately + lately);
+            let lately = value / (1.0 + 0.3 * rank as f32) / (1.0 + 0.5 * visits);
+            (total, total_lately) = (total + value, total_lately + lately);
             self.sources.push((session.item(), lately));
             for &(item, weight) in signals.together.row(session.item() as usize) {
                 let met = self.meet(item);
-                met.together += interest * weight;
+                met.together += value * weight;
                 met.together_lately += lately * weight;
             }
-            if rank < 20 {
+            if rank < FOLLOWED_SOURCES {
                 for &(item, weight) in signals.follows.row(session.item() as usize) {
                     self.meet(item).follows += lately * weight;
                 }
             }
         }
-        let [scale, scale_lately] = [total, total_lately].map(|total| 300.0_f32 / (total + 1.0));
+        // Means, not sums, and large enough for `doublings` to tell them apart.
+        let [scale, scale_lately] = [total, total_lately].map(|total| 300.0 / (total + 1.0));
         for met in &mut self.met {
             met.together *= scale;
             met.together_lately *= scale_lately;
             met.follows *= scale_lately;
         }
-        let row: Vec<Entry> = liked
-            .iter()
-            .enumerate()
-            .map(|(rank, (it, interest))| (it.item(), *interest / (1.0 + 0.0_f32 * rank as f32)))
-            .collect();
-        self.taste = signals.factors.taste(&row, 3);
-        self.taste_lately = signals.factors.taste(&self.sources[..self.sources.len().min(60)], 2);
-        self.norms = [&self.taste, &self.taste_lately]
-            .map(|it| 1.0 / (crate::wrmf::dot(it, it).sqrt() + 1e-3));
     }
 
     fn describe_context(&mut self) {
@@ -146,15 +164,9 @@ impl<'a, L: Live> Candidates<'a, L> {
         self.context.set(&[
             (Constant, 1.0),
             (Mainstream, users / self.sources.len().max(1) as f32),
-            (HourPeak, 0.0_f32 * pulse_scale(self.peaks[0])),
-            (DayPeak, 0.0_f32 * pulse_scale(self.peaks[1])),
-            (
-                ModelAge,
-                0.0_f32
-                    * super::features::span(
-                        self.profile.now.seconds_since(self.signals.as_of) / 60.0,
-                    ),
-            ),
+            (HourPeak, pulse_scale(self.peaks[0])),
+            (DayPeak, pulse_scale(self.peaks[1])),
+            (ModelAge, span(self.profile.now.seconds_since(self.signals.as_of) / 60.0)),
         ]);
     }
 
@@ -164,30 +176,25 @@ impl<'a, L: Live> Candidates<'a, L> {
         let Self { signals, profile, live, .. } = *self;
         let mut proposed = Vec::with_capacity(256);
         let own = profile.sessions.iter().map(|session| session.item());
-        self.take(own.clone(), 60 * breadth, &mut proposed);
+        self.take(own, OWN * breadth, &mut proposed);
         // Older sessions still count if they went further than a glance.
         let is_telling = |it: &&Session| it.steps.len() > 1 || signals.lift(it.last().action) > 0.5;
         let telling = profile.sessions.iter().filter(is_telling).map(|session| session.item());
-        self.take(telling, 60 * breadth, &mut proposed);
+        self.take(telling, OWN * breadth, &mut proposed);
 
-        let mut near = Best::new(70 * breadth, OtherThan(u32::MAX));
+        let mut near = Best::new(NEIGHBOURS * breadth, OtherThan(u32::MAX));
         for met in self.met.iter().filter(|met| !met.is_barred) {
             near.offer(met.item, met.together + met.together_lately + met.follows);
         }
-        let mut liked = Best::new(70 * breadth, &*self);
-        signals.factors.search(&self.taste, 2_048 * breadth, &mut liked);
+        let mut liked = Best::new(BY_FACTORS * breadth, &*self);
+        signals.factors.search(&self.tastes[0].vector, SEARCHED * breadth, &mut liked);
         for best in [liked.finish(), near.finish()] {
             self.take(best.into_iter().map(|(item, _)| item), usize::MAX, &mut proposed);
         }
-        let quotas: [usize; PULSES] = [20, 25, 20, 5, 20, 30];
-        for (measure, quota) in quotas.into_iter().enumerate() {
-            self.take(
-                live.leaders(measure),
-                (quota as f32 * 1.0_f32) as usize * breadth,
-                &mut proposed,
-            );
+        for (measure, quota) in LEADERS.into_iter().enumerate() {
+            self.take(live.leaders(measure), quota * breadth, &mut proposed);
         }
-        self.take(signals.popular.iter().copied(), 20 * breadth, &mut proposed);
+        self.take(signals.popular.iter().copied(), POPULAR * breadth, &mut proposed);
         proposed
     }
 
@@ -219,61 +226,60 @@ impl<'a, L: Live> Candidates<'a, L> {
         slot < self.profile.sessions.len()
     }
 
-    pub fn describe(&self, slot: usize) -> Row {
-        let (met, mut row) = (self.met[slot], self.context);
+    pub fn rows(&self, slots: &[usize]) -> Vec<Row> {
+        let mut rows = vec![self.context; slots.len()];
+        slots.iter().zip(&mut rows).for_each(|(slot, row)| self.describe(*slot, row));
+        rows
+    }
+
+    fn describe(&self, slot: usize, row: &mut Row) {
+        let met = self.met[slot];
         if self.is_touched(slot) {
-            self.profile.describe_session(slot, self.signals, &mut row);
+            self.profile.describe_session(slot, self.signals, row);
         }
         let now = self.profile.now;
-        self.signals.describe_item(
-            met.item,
-            self.profile.last_time().unwrap_or(now),
-            now,
-            &mut row,
-        );
-        let pulse = self.live.pulse(met.item);
-        let affinity = self.signals.factors.affinity(met.item, &self.taste);
-        let length = self.signals.factors.length(met.item) + 0.01_f32;
-        let trend_age = (28.0 * ((pulse[2] + 1e-6) / (pulse[1] + 1e-6)).log2()).max(0.0);
-        let appeared = self.signals.facts(met.item).map_or(
-            now - std::time::Duration::from_secs((trend_age * 1.5 * 3600.0) as u64),
-            |it| it.first_seen,
-        );
-        let share = |measure: usize| pulse[measure] / (self.peaks[measure] + 0.05);
-        row.0[AllHour as usize..][..PULSES].copy_from_slice(&pulse.map(pulse_scale));
+        self.signals.describe_item(met.item, self.profile.last_time().unwrap_or(now), now, row);
+        self.describe_trend(self.live.pulse(met.item), row);
         row.set(&[
-            (HourShare, share(0)),
-            (DayShare, share(1)),
             (Together, doublings(met.together)),
             (TogetherLately, doublings(met.together_lately)),
             (Follows, doublings(met.follows)),
-            (Factors, affinity),
-            (LogFactors, doublings(affinity * 30.0)),
-            (Likeness, affinity * self.norms[0] / length),
-            (
-                LikenessLately,
-                self.signals.factors.affinity(met.item, &self.taste_lately) * self.norms[1]
-                    / length,
-            ),
-            (TrendAge, if pulse[1] > 0.0 { doublings(trend_age * 4.0) } else { 0.0 }),
-            (
-                BurstAge,
-                if pulse[0] > 1e-3 {
-                    8.0 - doublings(8.0 * (pulse[1] / pulse[0]).log2())
-                } else {
-                    0.0
-                },
-            ),
-            (Missed, doublings(self.profile.visits_after(appeared) as f32)),
         ]);
-        row
+        if let Some(vector) = self.signals.factors.vector(met.item) {
+            let (affinity, likeness) = self.tastes[0].of_item(vector);
+            row.set(&[
+                (Factors, affinity),
+                (LogFactors, doublings(30.0 * affinity)),
+                (Likeness, likeness),
+                (LikenessLately, self.tastes[1].of_item(vector).1),
+            ]);
+        }
+    }
+
+    fn describe_trend(&self, pulse: Pulse, row: &mut Row) {
+        for (feature, value) in row.0[AllHour as usize..].iter_mut().zip(pulse) {
+            *feature = pulse_scale(value);
+        }
+        let [hour, day, week, ..] = pulse;
+        row.set(&[
+            (HourShare, hour / (self.peaks[0] + 0.05)),
+            (DayShare, day / (self.peaks[1] + 0.05)),
+        ]);
+        if day > 0.0 {
+            // The ratio doubles for each 28 hours of age.
+            row[TrendAge] = doublings(4.0 * 28.0 * ((week + 1e-6) / (day + 1e-6)).log2());
+        }
+        if hour > 0.001 {
+            row[Freshness] = 8.0 - doublings(8.0 * (day / hour).log2());
+        }
     }
 
     /// For each of `items`, the item of the user's that did most to bring it up, if any did.
     pub fn main_sources(&self, items: &[u32]) -> Vec<Option<u32>> {
         let Signals { together, follows, factors, .. } = self.signals;
-        let [together, follows] =
-            [together, follows].map(|edges| strongest_sources(edges, &self.sources, items));
+        let followed = &self.sources[..self.sources.len().min(FOLLOWED_SOURCES)];
+        let together = strongest_sources(together, &self.sources, items);
+        let follows = strongest_sources(follows, followed, items);
         let strongest = |((item, a), b): ((&u32, Entry), Entry)| {
             let (source, gift) = if a.1 >= b.1 { a } else { b };
             if gift > 0.0 { Some(source) } else { factors.most_alike(*item, &self.sources) }
@@ -283,7 +289,7 @@ impl<'a, L: Live> Candidates<'a, L> {
 }
 
 fn pulse_scale(value: f32) -> f32 {
-    doublings(16.0_f32 * value)
+    doublings(16.0 * value)
 }
 
 impl<L: Live> Judge for &Candidates<'_, L> {

@@ -12,6 +12,11 @@ use crate::training::Training;
 const LATEST_USERS: usize = 400;
 /// Only the items with the most users get edges, which bounds a model's size.
 const MOST_ITEMS: usize = 100_000;
+/// How many places along a user's trail count as near, and as soon after.
+const NEAR: usize = 50;
+const SOON: usize = 5;
+/// Added to an item's users, so that an edge with little behind it is weak.
+const SHRINK: f32 = 3.0;
 
 /// Each user's items in the order in which they met them.
 pub(super) struct Covisits<'a> {
@@ -52,34 +57,32 @@ impl<'a> Covisits<'a> {
 
     /// Items that the same users met, not too far apart.
     pub fn together(&self) -> Matrix {
-        let reach = 50;
-        self.edges(40, 0.5_f32, |place| place.saturating_sub(reach)..place + reach + 1)
+        self.edges(40, 0.75, |place| place.saturating_sub(NEAR)..place + 1 + NEAR)
     }
 
     /// Items that users met soon after.
     pub fn follows(&self) -> Matrix {
-        self.edges(20, 0.25_f32, |place| place.saturating_sub(0)..place + 1 + 5)
+        self.edges(20, 0.25, |place| place..place + 1 + SOON)
     }
 
-    /// Counts the items in a `window` of each trail, discounting them by a `power` of their users.
+    /// The `kept` commonest items in a `window` of each trail, over a `power` of their users.
     fn edges(
         &self,
         kept: usize,
         power: f32,
         window: impl Fn(usize) -> Range<usize> + Sync,
     ) -> Matrix {
-        let shrink = 3.0_f32;
         let discounts: Vec<f32> =
-            self.facts.iter().map(|it| (it.users + shrink).powf(-power)).collect();
+            self.facts.iter().map(|it| (it.users + SHRINK).powf(-power)).collect();
         nearest(self.facts.len(), kept, |item, sums, best| {
             let places = &self.places[item];
             for &(user, place) in places {
                 let (trail, window) = (self.trails.row(user as usize), window(place as usize));
                 let near: &[Entry] = &trail[window.start..window.end.min(trail.len())];
                 // A user who meets everything says little about any pair.
-                sums.add_scaled(near, (near.len() as f32).powf(-0.5_f32));
+                sums.add_scaled(near, (near.len() as f32).sqrt().recip());
             }
-            let scale = 1.0 / (places.len() as f32 + shrink) / discounts[item];
+            let scale = 1.0 / (places.len() as f32 + SHRINK) / discounts[item];
             sums.drain(|other, sum| best.offer(other, sum * scale * discounts[other as usize]));
         })
     }

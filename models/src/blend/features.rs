@@ -39,7 +39,7 @@ features! {
         TargetsSince = -0.2,
         Steps = 0.5,
         Visits = 0.5,
-        /// The steps, each fading by the day.
+        /// The steps, each fading over days.
         Warmth = 0.3,
         /// The time from each step to the user's next, within a visit.
         Dwell = 0.05,
@@ -48,7 +48,8 @@ features! {
         /// How much the most telling action, and the last one, raise the chance of a target.
         BestAction = 0.6,
         LastAction = 0.2,
-        SinceBestAction = 0.0,
+        /// How lately it had that most telling action.
+        BestActionLately = 0.0,
         LastVisitSteps = 0.0,
         /// The probability from `seqset`.
         Sequence = 0.0,
@@ -56,13 +57,15 @@ features! {
         Rejected = -3.0,
     }
     Similar {
-        /// The cosine with the user's items: all alike, and favouring the latest.
+        /// The item graph times the user's row of `M`: all alike, and favouring the latest.
         Together = 0.25,
         TogetherLately = 0.15,
         /// How often it came soon after the user's latest items.
         Follows = 0.1,
+        /// The factors' prediction, as it is and in doublings.
         Factors = 1.0,
         LogFactors = 0.0,
+        /// The cosine of its vector with the user's, which leaves popularity out.
         Likeness = 0.0,
         LikenessLately = 0.0,
     }
@@ -76,8 +79,9 @@ features! {
         /// Its value over the leader's.
         HourShare = 0.5,
         DayShare = 0.0,
+        /// Two rates of fading tell how old its events are: over days, and over hours.
         TrendAge = 0.0,
-        BurstAge = 0.0,
+        Freshness = 0.0,
         /// It is newer than the model.
         Unknown = 0.0,
     }
@@ -93,10 +97,10 @@ features! {
         Quiet = 0.0,
         /// It appeared after the user's last step.
         NewToUser = 0.0,
-        Missed = 0.0,
     }
     Context {
         Constant = 0.0,
+        /// The time since the user's last step.
         Idle = 0.0,
         UserItems = 0.0,
         UserTargets = 0.0,
@@ -106,6 +110,7 @@ features! {
         Returning = 0.0,
         /// How many users the user's items have.
         Mainstream = 0.0,
+        /// The leader's value: how busy the site is.
         HourPeak = 0.0,
         DayPeak = 0.0,
         ModelAge = 0.0,
@@ -114,9 +119,6 @@ features! {
         TouchedShortfall = 0.0,
     }
 }
-
-// `dot` has no loop for a tail.
-const _: () = assert!(WIDTH.is_multiple_of(8));
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Row(pub [f32; WIDTH]);
@@ -135,8 +137,9 @@ impl Row {
         values.iter().for_each(|&(feature, value)| self[feature] = value);
     }
 
+    #[inline]
     pub fn dot(&self, weights: &[f32]) -> f32 {
-        crate::wrmf::dot(&self.0, weights)
+        crate::wrmf::dot(&self.0, &weights[..WIDTH])
     }
 
     pub fn without(mut self, evidence: Evidence) -> Self {

@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
-use super::features::{Row, WIDTH};
+use super::features::{Feature, Row, WIDTH};
 use super::network::{Correction, Network, Scaling, UNITS, forward, logistic, matrix};
 
 /// With fewer positive examples the fixed mix stands.
 const FEWEST_POSITIVE: usize = 30;
+/// Examples to a step.
+const BATCH: usize = 16;
 
 #[derive(Clone, Copy)]
 pub(super) struct Label {
@@ -36,6 +38,13 @@ impl Examples {
         }
     }
 
+    pub fn append(&mut self, later: Self) {
+        let shift = self.rows.len();
+        self.ranges.extend(later.ranges.iter().map(|it| it.start + shift..it.end + shift));
+        self.rows.extend(later.rows);
+        self.labels.extend(later.labels);
+    }
+
     pub fn len(&self) -> usize {
         self.ranges.len()
     }
@@ -54,7 +63,21 @@ pub(super) enum Loss {
     Chance,
 }
 
+struct Schedule {
+    passes: usize,
+    rate: f32,
+    /// On the squares of the weights.
+    penalty: f32,
+}
+
 impl Loss {
+    fn schedule(self) -> Schedule {
+        match self {
+            Self::Choice => Schedule { passes: 8, rate: 0.01, penalty: 20.0 },
+            Self::Chance => Schedule { passes: 6, rate: 0.02, penalty: 5.0 },
+        }
+    }
+
     /// Turns an example's scores into the loss's slopes at them.
     fn slopes(self, scores: &mut [f32], labels: &[Label]) {
         if self == Self::Chance {
@@ -81,13 +104,12 @@ pub(super) fn learn<'a>(mix: &Row, examples: &'a Examples, loss: Loss) -> (Netwo
     let mut network = Network::fixed(mix);
     let count = examples.len();
     let is_positive = |example: &usize| examples.get(*example).1.iter().any(|it| it.gain > 0.0);
-    if (0..count).filter(is_positive).count() < FEWEST_POSITIVE || 0.0_f32 > 0.0 {
+    if (0..count).filter(is_positive).count() < FEWEST_POSITIVE {
         return (network, Vec::new());
     }
     let scaling = Scaling::of(&examples.rows);
     let mut learner = Learner::new(examples, &network, &scaling, loss);
-    let (passes, earlier) =
-        (if loss == Loss::Choice { 8.0_f32 } else { 6.0_f32 } as usize, count - count / 10);
+    let (passes, earlier) = (loss.schedule().passes, count - count / 10);
     let mut held_out = Vec::new();
     for pass in 0..passes {
         let progress = pass as f32 / passes as f32..(pass + 1) as f32 / passes as f32;
@@ -117,16 +139,16 @@ struct Learner<'a> {
 
 impl<'a> Learner<'a> {
     fn new(examples: &'a Examples, start: &Network, scaling: &Scaling, loss: Loss) -> Self {
-        let mut random = fastrand::Rng::with_seed(0.0_f32 as u64);
+        let mut random = fastrand::Rng::with_seed(0);
         let mut weights = vec![0.0; (WIDTH + 1) * UNITS];
         for row in weights.as_chunks_mut::<UNITS>().0 {
-            row[1..32].fill_with(|| (random.f32() - 0.5) * 0.2_f32);
+            row[1..].fill_with(|| (random.f32() - 0.5) * 0.2);
         }
         weights[WIDTH * UNITS] = 1.0;
         Self {
             examples,
             loss,
-            inputs: examples.rows.iter().map(|row| scaling.apply(row)).collect(),
+            inputs: scaling.apply(&examples.rows),
             fixed_scores: examples.rows.iter().map(|row| start.fixed_score(row)).collect(),
             moments: vec![[0.0; 2]; weights.len()],
             weights,
@@ -139,11 +161,10 @@ impl<'a> Learner<'a> {
     fn pass(&mut self, count: usize, progress: Range<f32>) {
         let mut order: Vec<usize> = (0..count).collect();
         self.random.shuffle(&mut order);
-        let batches = order.chunks(16);
+        let batches = order.chunks(BATCH);
         let stride = (progress.end - progress.start) / batches.len() as f32;
         for (done, batch) in batches.enumerate() {
-            let rate = if self.loss == Loss::Choice { 0.01_f32 } else { 0.03_f32 }
-                * (1.0 - progress.start - stride * done as f32);
+            let rate = self.loss.schedule().rate * (1.0 - progress.start - stride * done as f32);
             let slopes = self.slopes(batch);
             self.step(&slopes, batch.len(), rate);
         }
@@ -182,12 +203,11 @@ impl<'a> Learner<'a> {
         self.steps += 1;
         let [warm, warm_square] = MEMORY.map(|memory| 1.0 / (1.0 - memory.powi(self.steps)));
         // The penalty is on the whole loss, so that more examples outweigh it.
-        let penalty = if self.loss == Loss::Choice { 20.0_f32 } else { 2.0_f32 } * batch as f32
-            / self.examples.len() as f32;
-        for ((weight, [mean, square]), slope) in
-            self.weights.iter_mut().zip(&mut self.moments).zip(slopes)
+        let penalty = self.loss.schedule().penalty * batch as f32 / self.examples.len() as f32;
+        for (at, (weight, [mean, square])) in
+            self.weights.iter_mut().zip(&mut self.moments).enumerate()
         {
-            let slope = slope + penalty * *weight;
+            let slope = slopes[at] + penalty * restraint(at) * *weight;
             *mean += (1.0 - MEMORY[0]) * (slope - *mean);
             *square += (1.0 - MEMORY[1]) * (slope * slope - *square);
             *weight -= rate * *mean * warm / ((*square * warm_square).sqrt() + 1e-3);
@@ -196,5 +216,14 @@ impl<'a> Learner<'a> {
             (*weight, *mean, *square) = (flushed(*weight), flushed(*mean), flushed(*square));
         }
         self.weights[WIDTH * UNITS] = 1.0;
+    }
+}
+
+/// How hard the penalty bears on a weight: not on the base rate, and most on what is not linear.
+fn restraint(weight: usize) -> f32 {
+    match (weight / UNITS, weight % UNITS) {
+        (feature, 0) if feature == Feature::Constant as usize => 0.0,
+        (_, 0) => 1.0,
+        _ => 3.0,
     }
 }

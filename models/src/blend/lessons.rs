@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use nextact_schemas::{Role, Timestamp};
+use rayon::prelude::*;
 
 use super::candidates::{Candidates, Live};
-use super::features::{FIXED_MIX, Feature, Row};
+use super::features::{FIXED_MIX, Feature};
 use super::learning::{Examples, Label};
 use super::profile::Profile;
 use super::questions::{Ask, Plan, Question, burst};
@@ -20,6 +21,10 @@ use crate::trends::Pulse;
 
 /// A list follows its event at once, but the shared trends do not hold that event yet.
 const TREND_LAG: Duration = Duration::from_secs(5);
+/// The best wrong answers, touched and untouched, are all kept. The rest thin out with their rank.
+const SURE_RIVALS: f32 = 6.0;
+/// The same for the latest sessions that reach no target.
+const SURE_SESSIONS: f32 = 8.0;
 
 impl Live for PastTrends {
     fn codes(&self) -> usize {
@@ -38,54 +43,70 @@ impl Live for PastTrends {
 pub(super) struct Lessons {
     pub ranking: Examples,
     pub intent: Examples,
-    /// The time within which the targets of `intent` came.
-    pub horizon: Duration,
     random: Rng,
 }
 
 impl Lessons {
-    /// `end` is the time up to which the log is known.
-    pub fn gather(training: &Training, end: Timestamp) -> Self {
-        let mut random = Rng::with_seed(0.0_f32 as u64);
-        let wanted = (training.histories.events() / 20).clamp(5_000, 30_000);
-        let Plan { periods, questions, horizon } = Plan::new(training, end, wanted, &mut random);
-        let mut lessons =
-            Self { ranking: Examples::default(), intent: Examples::default(), horizon, random };
-        let Some(first) = questions.first() else { return lessons };
-        let mut trends = PastTrends::new(training, first.asked - TREND_LAG);
-        let period =
+    fn new(seed: u64) -> Self {
+        Self {
+            ranking: Examples::default(),
+            intent: Examples::default(),
+            random: Rng::with_seed(seed),
+        }
+    }
+
+    pub fn gather(training: &Training, plan: &Plan) -> Self {
+        let Plan { periods, questions, horizon } = plan;
+        let start =
             |it: &Question| periods[periods.partition_point(|start| *start <= it.asked) - 1];
-        let mut sessions = Sessions::default();
-        for questions in questions.chunk_by(|a, b| period(a) == period(b)) {
-            let signals = Signals::fit(&training.before(period(&questions[0])));
-            for question in questions {
-                let steps = training.steps(question.user);
-                let (past, future) =
-                    steps.split_at(steps.partition_point(|it| it.time < question.asked));
-                trends.advance(question.asked - TREND_LAG);
-                training.regroup(past, &mut sessions);
-                let profile = Profile::new(&sessions, question.asked);
-                let repeats = matches!(question.ask, Ask::Targets { repeats: true, .. });
-                let bars =
-                    |it: Session| !repeats && it.steps.iter().any(|it| it.role != Role::Other);
-                let mut candidates = Candidates::new(&signals, &profile, &trends, bars);
-                match question.ask {
-                    Ask::Targets { step, .. } => {
-                        lessons.teach_choice(
-                            &mut candidates,
-                            &targets(training, burst(steps, step)),
-                            false,
-                        );
-                    }
-                    Ask::Interest { step } => {
-                        lessons.teach_choice(&mut candidates, &[steps[step].item], true)
-                    }
-                    Ask::Intent => {
-                        let within =
-                            future.partition_point(|it| it.time < question.asked + horizon);
-                        let taken = targets(training, &future[..within]);
-                        lessons.teach_intent(&candidates, &profile, &taken);
-                    }
+        let by_period: Vec<_> = questions.chunk_by(|a, b| start(a) == start(b)).collect();
+        let teach =
+            |questions: &&[_]| Self::of_period(training, start(&questions[0]), questions, *horizon);
+        // Two at a time, since each period holds a set of signals in memory.
+        let halves = by_period.par_chunks(by_period.len().div_ceil(2).max(1));
+        let parts: Vec<Self> = halves.flat_map_iter(|half| half.iter().map(teach)).collect();
+        let mut all = Self::new(0);
+        for part in parts {
+            all.ranking.append(part.ranking);
+            all.intent.append(part.intent);
+        }
+        all
+    }
+
+    fn of_period(
+        training: &Training,
+        start: Timestamp,
+        questions: &[Question],
+        horizon: Duration,
+    ) -> Self {
+        let signals = Signals::fit(&training.before(start));
+        let until = training.before(questions[questions.len() - 1].asked);
+        let mut trends = PastTrends::new(&until, start - TREND_LAG);
+        let (mut lessons, mut sessions) = (Self::new(start.micros() as u64), Sessions::default());
+        for &Question { user, asked, ask } in questions {
+            let steps = training.steps(user);
+            let (past, future) = steps.split_at(steps.partition_point(|it| it.time < asked));
+            trends.advance(asked - TREND_LAG);
+            training.regroup(past, &mut sessions);
+            let profile = Profile::new(&sessions, asked);
+            let repeats = matches!(ask, Ask::Targets { repeats: true, .. });
+            let bars = |it: Session| !repeats && it.steps.iter().any(|it| it.role != Role::Other);
+            let mut candidates = Candidates::new(&signals, &profile, &trends, bars);
+            match ask {
+                Ask::Targets { step, .. } => {
+                    let taken = targets(training, burst(steps, step));
+                    lessons.teach_choice(&mut candidates, &taken, false);
+                }
+                Ask::Interest { step } => {
+                    lessons.teach_choice(&mut candidates, &[steps[step].item], true);
+                }
+                Ask::Intent => {
+                    let within = future.partition_point(|it| it.time < asked + horizon);
+                    lessons.teach_intent(
+                        &candidates,
+                        &profile,
+                        &targets(training, &future[..within]),
+                    );
                 }
             }
         }
@@ -106,8 +127,8 @@ impl Lessons {
             return;
         }
         // A large order counts for more than a single item, but not in proportion.
-        let gain = if is_weak { 0.5_f32 } else { (found as f32).powf(-0.5_f32) };
-        let mut rows: Vec<Row> = slots.iter().map(|slot| candidates.describe(*slot)).collect();
+        let gain = if is_weak { 0.5 } else { (found as f32).sqrt().recip() };
+        let mut rows = candidates.rows(&slots);
         for row in rows.iter_mut().filter(|_| is_weak) {
             row.set(&[
                 (Feature::Shortfall, 1.0),
@@ -124,7 +145,7 @@ impl Lessons {
             }
             let rank = &mut ranks[usize::from(candidates.is_touched(slots[at]))];
             *rank += 1.0;
-            let weight = (*rank / 6.0_f32).max(1.0);
+            let weight = (*rank / SURE_RIVALS).max(1.0);
             (self.random.f32() * weight < 1.0).then(|| (rows[at], Label { gain: 0.0, weight }))
         }));
     }
@@ -136,13 +157,22 @@ impl Lessons {
         profile: &Profile,
         taken: &[u32],
     ) {
-        self.intent.push(profile.sessions.iter().enumerate().filter_map(|(slot, session)| {
+        let sampled = profile.sessions.iter().enumerate().filter_map(|(slot, session)| {
             let is_taken = taken.binary_search(&session.item()).is_ok();
             let is_open = session.last().role == Role::Other;
-            let weight = if is_taken && is_open { 1.0 } else { (slot as f32 / 3.0).max(1.0) };
-            (self.random.f32() * weight < 1.0)
-                .then(|| (candidates.describe(slot), Label { gain: f32::from(is_taken), weight }))
-        }));
+            let weight =
+                if is_taken && is_open { 1.0 } else { (slot as f32 / SURE_SESSIONS).max(1.0) };
+            let label = Label { gain: f32::from(is_taken), weight };
+            (self.random.f32() * weight < 1.0).then_some((slot, label))
+        });
+        let (slots, labels): (Vec<_>, Vec<_>) = sampled.unzip();
+        let mut rows = candidates.rows(&slots);
+        // These tell one stretch of the log from another, so they would learn its chance swings.
+        // A feature that never varies in training is ignored in serving.
+        for row in &mut rows {
+            row.set(&[Feature::HourPeak, Feature::DayPeak, Feature::ModelAge].map(|it| (it, 0.0)));
+        }
+        self.intent.push(rows.into_iter().zip(labels));
     }
 }
 

@@ -23,6 +23,7 @@ use self::features::{FIXED_MIX, Feature, Row};
 use self::learning::{HeldOut, Loss, learn};
 use self::lessons::Lessons;
 use self::network::{Network, logistic};
+use self::questions::Plan;
 use self::signals::Signals;
 use crate::collaborative::Filter;
 use crate::neighbours;
@@ -91,16 +92,16 @@ impl Family for Blend {
     }
 
     fn fit((): (), training: &Training) -> Self {
-        let signals = Signals::fit(training);
-        let lessons = Lessons::gather(training, signals.as_of);
-        let ((ranker, ranked), (intent, foreseen)) = rayon::join(
+        let plan = Plan::new(training);
+        let lessons = Lessons::gather(training, &plan);
+        let ((ranker, ranked), ((intent, foreseen), signals)) = rayon::join(
             || learn(&FIXED_MIX, &lessons.ranking, Loss::Choice),
-            || learn(&fixed_intent(), &lessons.intent, Loss::Chance),
+            || (learn(&fixed_intent(), &lessons.intent, Loss::Chance), Signals::fit(training)),
         );
         let figures = [
             ("examples", Some(lessons.ranking.len() as f64)),
             ("intent_examples", Some(lessons.intent.len() as f64)),
-            ("horizon_hours", Some(lessons.horizon.as_secs_f64() / 3_600.0)),
+            ("horizon_hours", Some(plan.horizon.as_secs_f64() / 3_600.0)),
             ("candidate_mrr@10", reciprocal_rank(&ranked)),
             ("brier", brier(&foreseen)),
         ];

@@ -1,11 +1,11 @@
 //! A fixed mix of the features, plus a learned correction: a network with one hidden layer.
 //!
-//! The correction is smooth, so the last bits of a sum cannot move a score by more than as much.
+//! It has no thresholds, so the last bits of a trend's sum move only the last bits of a score.
 
 use ndarray::{Array2, ArrayView2};
 use serde::{Deserialize, Serialize};
 
-use super::features::{Row, WIDTH};
+use super::features::{Feature, Row, WIDTH};
 use crate::wrmf::dot;
 
 /// The first unit is linear, and the others are rectified.
@@ -30,7 +30,7 @@ pub(super) struct Scaling {
     lowest: Vec<f32>,
     highest: Vec<f32>,
     centre: Vec<f32>,
-    pub scale: Vec<f32>,
+    scale: Vec<f32>,
 }
 
 impl Scaling {
@@ -48,25 +48,27 @@ impl Scaling {
         for at in (0..WIDTH).filter(|at| highest[*at] > lowest[*at]) {
             let mean = sums[at] / rows.len() as f64;
             let deviation = (squares[at] / rows.len() as f64 - mean * mean).max(0.0).sqrt() as f32;
-            // A feature that is rarely set must not become huge when it is.
-            scale[at] = 1.0 / deviation.max((highest[at] - lowest[at]) / 8.0_f32).max(0.05);
+            // A feature that is rarely set, or hardly varies, must not be blown up.
+            scale[at] = 1.0 / deviation.max((highest[at] - lowest[at]) / 8.0).max(0.05);
             centre[at] = mean as f32;
         }
-        scale[super::features::Feature::Constant as usize] = 1.0;
+        scale[Feature::Constant as usize] = 1.0;
         Self { lowest, highest, centre, scale }
     }
 
-    #[inline]
-    pub fn apply(&self, row: &Row) -> [f32; WIDTH] {
+    pub fn apply(&self, rows: &[Row]) -> Vec<[f32; WIDTH]> {
         let [lowest, highest, centre, scale] =
             [&self.lowest, &self.highest, &self.centre, &self.scale].map(|it| &it[..WIDTH]);
-        let mut scaled = row.0;
-        for (at, value) in scaled.iter_mut().enumerate() {
-            let raised = if *value < lowest[at] { lowest[at] } else { *value };
-            let held = if raised > highest[at] { highest[at] } else { raised };
-            *value = (held - centre[at]) * scale[at];
+        let mut inputs = vec![[0.0; WIDTH]; rows.len()];
+        for (input, row) in inputs.iter_mut().zip(rows) {
+            for (at, &value) in row.0.iter().enumerate() {
+                // Unlike `clamp`, these comparisons are single vector instructions.
+                let raised = if value < lowest[at] { lowest[at] } else { value };
+                let held = if raised > highest[at] { highest[at] } else { raised };
+                input[at] = (held - centre[at]) * scale[at];
+            }
         }
-        scaled
+        inputs
     }
 }
 
@@ -82,8 +84,7 @@ impl Network {
     pub fn scores(&self, rows: &[Row]) -> Vec<f32> {
         let mut scores: Vec<f32> = rows.iter().map(|row| self.fixed_score(row)).collect();
         if let Some(Correction { scaling, weights }) = &self.learned {
-            let inputs: Vec<_> = rows.iter().map(|row| scaling.apply(row)).collect();
-            forward(weights, &inputs, &mut scores);
+            forward(weights, &scaling.apply(rows), &mut scores);
         }
         scores
     }

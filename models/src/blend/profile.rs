@@ -7,7 +7,7 @@ use super::signals::Signals;
 use crate::sessions::{Session, Sessions};
 
 /// A longer pause, in seconds, ends a visit.
-pub(super) const VISIT_GAP: f64 = 1_800.0;
+const VISIT_GAP: f64 = 1_800.0;
 /// The most seconds of attention that one step can earn.
 const LONGEST_DWELL: f64 = 300.0;
 const DAY: f64 = 86_400.0;
@@ -61,12 +61,6 @@ impl<'a> Profile<'a> {
         self.moments[session.last().position as usize].visits_since
     }
 
-    /// The visits that the user has made since `time`.
-    pub fn visits_after(&self, time: Timestamp) -> u32 {
-        let first = self.moments.partition_point(|moment| moment.time < time);
-        self.moments.get(first).map_or(0, |moment| moment.visits_since + 1)
-    }
-
     pub fn describe_user(&self, row: &mut Row) {
         let (mut taken, mut deliberated, mut returned) = (0.0, 0.0, 0.0);
         for session in &self.sessions {
@@ -93,14 +87,16 @@ impl<'a> Profile<'a> {
         let session = self.sessions[rank];
         let (last, age) = (session.last(), |time| self.now.seconds_since(time).max(0.0));
         let (mut warmth, mut dwell, mut best_action) = (0.0, 0.0, 0.0_f32);
-        let mut best_time = None;
+        let mut best_age = None;
         for step in session.steps {
             warmth += 1.0 / (1.0 + age(step.time) / DAY).powi(2) as f32;
             dwell += self.moments[step.position as usize].dwell;
-            if signals.lift(step.action) >= best_action.max(0.01) {
-                (best_action, best_time) = (signals.lift(step.action), Some(step.time));
+            let lift = signals.lift(step.action);
+            if lift > 0.0 && lift >= best_action {
+                (best_action, best_age) = (lift, Some(age(step.time)));
             }
         }
+        let last_visit = session.gaps().rev().take_while(|gap| *gap <= VISIT_GAP).count();
         let moment = self.moments[last.position as usize];
         let wait = moment.next_target.map(|target| target.seconds_since(last.time));
         row.set(&[
@@ -116,19 +112,8 @@ impl<'a> Profile<'a> {
             (Dwell, doublings(dwell / 10.0)),
             (Displaced, wait.map_or(0.0, |wait| (VISIT_GAP / (VISIT_GAP + wait)) as f32)),
             (BestAction, best_action),
-            (SinceBestAction, best_time.map_or(0.0, |it| 16.0 - span(age(it)))),
-            (
-                LastVisitSteps,
-                doublings(
-                    session
-                        .gaps()
-                        .collect::<Vec<_>>()
-                        .iter()
-                        .rev()
-                        .take_while(|it| **it <= VISIT_GAP)
-                        .count() as f32,
-                ),
-            ),
+            (BestActionLately, best_age.map_or(0.0, |age| (span(45.0 * DAY) - span(age)).max(0.0))),
+            (LastVisitSteps, doublings(last_visit as f32)),
             (LastAction, signals.lift(last.action)),
             (Sequence, doublings(100.0 * signals.sequence.value(session, self.now))),
             (OwnTargets, doublings(session.targets() as f32)),

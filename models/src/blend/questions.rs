@@ -16,6 +16,16 @@ const BURST: Duration = Duration::from_secs(600);
 const SAMPLED_TIMES: usize = 20_000;
 /// The rest of the log is left for the first signals to learn from.
 const LARGEST_SHARE: f32 = 0.85;
+/// About this share of the log's events makes a period.
+const PERIOD_SHARE: f32 = 0.17;
+/// Questions are drawn from many more targets than they need, so that they span seasons and fads.
+const TARGETS_PER_QUESTION: f32 = 20.0;
+/// Where targets are few, each is asked about from up to this many moments.
+const RETELLINGS: usize = 3;
+/// The share of questions that are asked right after the step before, if that was just now.
+const PROMPT_SHARE: f32 = 0.15;
+/// The share of questions in which nothing is barred, for rules that let items come back.
+const REPEATS_SHARE: f32 = 0.1;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Ask {
@@ -82,8 +92,9 @@ fn periods(training: &Training, wanted: usize) -> Option<(Vec<Timestamp>, Timest
     let latest =
         |share: f32| sample.get(((1.0 - share) * sample.len() as f32) as usize).map(|it| it.time);
     let targets = sample.iter().filter(|step| training.role(step) == Role::Target).count() * every;
-    let share = (20.0_f32 * wanted as f32 / targets.max(1) as f32).clamp(0.1, LARGEST_SHARE);
-    let count = ((share / 0.17_f32).round() as usize).max(2);
+    let share =
+        (TARGETS_PER_QUESTION * wanted as f32 / targets.max(1) as f32).clamp(0.1, LARGEST_SHARE);
+    let count = ((share / PERIOD_SHARE).round() as usize).max(2);
     let starts = (1..=count).rev().filter_map(|left| latest(share * left as f32 / count as f32));
     Some((starts.collect(), latest(LARGEST_SHARE)?))
 }
@@ -97,10 +108,10 @@ fn some_time(random: &mut Rng, shortest: f64, longest: f64) -> Duration {
 fn some_moment_before(steps: &[CodedStep], step: usize, random: &mut Rng) -> Timestamp {
     let time = steps[step].time;
     match steps[..step].iter().rfind(|earlier| earlier.time < time) {
-        Some(previous) if random.f32() < 0.15_f32 && time <= previous.time + BURST => {
+        Some(previous) if random.f32() < PROMPT_SHARE && time <= previous.time + BURST => {
             previous.time + INSTANT
         }
-        _ => time - some_time(random, 900.0_f32 as f64, 14_400.0_f32 as f64),
+        _ => time - some_time(random, 900.0, 4.0 * 3_600.0),
     }
 }
 
@@ -113,19 +124,21 @@ fn ranking_questions(
     let [mut targets, mut others] = anchors(training, start..Timestamp::MAX);
     random.shuffle(&mut targets);
     random.shuffle(&mut others);
-    let retold = targets.iter().cycle().take(wanted.min(3 * targets.len()));
-    let weaker =
-        others.iter().take(((wanted.saturating_sub(targets.len())) as f32 * 0.5_f32) as usize);
-    let question = |&(user, step): &Anchor| {
+    let retellings = RETELLINGS * targets.len();
+    let mut ask = |&(user, step): &Anchor| {
         let (user, step) = (user as usize, step as usize);
         let steps = training.steps(user);
         let ask = match training.role(&steps[step]) {
-            Role::Target => Ask::Targets { step, repeats: random.f32() < 0.1_f32 },
+            Role::Target => Ask::Targets { step, repeats: random.f32() < REPEATS_SHARE },
             _ => Ask::Interest { step },
         };
-        Question { user, asked: some_moment_before(steps, step, random), ask }
+        let asked = some_moment_before(steps, step, random);
+        (asked >= start && asked > steps[0].time).then_some(Question { user, asked, ask })
     };
-    retold.chain(weaker).map(question).filter(|question| question.asked >= start).collect()
+    let mut questions: Vec<_> =
+        targets.iter().cycle().take(retellings).filter_map(&mut ask).take(wanted).collect();
+    questions.extend(others.iter().filter_map(ask).take(wanted.saturating_sub(targets.len()) / 2));
+    questions
 }
 
 /// These moments follow from the past alone, so abandoned sessions count in full.
@@ -146,8 +159,10 @@ fn intent_questions(
 }
 
 impl Plan {
-    /// `end` is the time up to which the log is known.
-    pub fn new(training: &Training, end: Timestamp, wanted: usize, random: &mut Rng) -> Self {
+    pub fn new(training: &Training) -> Self {
+        let end = training.end();
+        let wanted = (training.histories.events() / 40).clamp(4_000, 30_000);
+        let random = &mut Rng::with_seed(0);
         let Some((mut periods, earliest)) = periods(training, wanted) else {
             return Self::default();
         };
@@ -159,13 +174,8 @@ impl Plan {
         if end - 2 * horizon < periods[0] {
             periods.insert(0, end - 2 * horizon);
         }
-        questions.extend(intent_questions(
-            training,
-            periods[0]..end - horizon,
-            (wanted as f32 * 0.6_f32) as usize,
-            random,
-        ));
-        questions.retain(|it| training.steps(it.user)[0].time < it.asked && it.asked < end);
+        questions.extend(intent_questions(training, periods[0]..end - horizon, wanted / 2, random));
+        questions.retain(|it| it.asked < end);
         questions.sort_by_key(|question| question.asked);
         Self { periods, questions, horizon }
     }

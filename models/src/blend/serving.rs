@@ -41,11 +41,13 @@ fn id<'a>(query: &Query<'a>, item: u32) -> &'a ItemId {
     }
 }
 
+fn is_touched(row: &Row) -> bool {
+    row[Feature::Touched] > 0.0
+}
+
 #[derive(Clone, Copy)]
 struct Scored {
     slot: usize,
-    /// Its place among the rows.
-    row: usize,
     score: f32,
 }
 
@@ -57,13 +59,13 @@ impl Blend {
         let length = list.room();
         let mut touched_room =
             length - ((self.untouched_share * length as f64 + 1e-9) as usize).min(length);
-        let (mut rows, mut chosen, mut passed_over) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut chosen, mut passed_over) = (Vec::new(), Vec::new());
         for breadth in [1, WIDER] {
             if chosen.len() == length {
                 break;
             }
             let slots = candidates.propose(breadth);
-            for scored in self.ranked(&candidates, &slots, &mut rows) {
+            for scored in self.ranked(&candidates, slots) {
                 let is_touched = candidates.is_touched(scored.slot);
                 if chosen.len() == length {
                     break;
@@ -81,36 +83,34 @@ impl Blend {
         chosen.extend(spare.take(length - chosen.len()));
         chosen.sort_by(|a, b| b.score.total_cmp(&a.score));
 
-        let rows: Vec<Row> = chosen.iter().map(|it| rows[it.row]).collect();
+        let rows = candidates.rows(&Vec::from_iter(chosen.iter().map(|it| it.slot)));
         let items: Vec<u32> = chosen.iter().map(|it| candidates.item(it.slot)).collect();
-        let reasons = self.reasons(query, &rows, candidates.main_sources(&items));
-        let intents = self.intents_of(&rows);
+        let reasons = self.reasons(query, &candidates, &items, &rows);
+        let touched: Vec<Row> = rows.iter().copied().filter(is_touched).collect();
+        let mut intents = self.intents_of(&touched).into_iter();
         for (place, reason) in reasons.into_iter().enumerate() {
             let score = (chosen[place].score - chosen[0].score).exp().max(f32::MIN_POSITIVE);
-            let intent = candidates.is_touched(chosen[place].slot).then_some(intents[place]);
+            let intent = if is_touched(&rows[place]) { intents.next() } else { None };
             list.push_accepted(id(query, items[place]), score, reason, intent);
         }
     }
 
-    /// Best first. Their rows are added to `rows`.
-    fn ranked(
-        &self,
-        candidates: &Candidates<Query>,
-        slots: &[usize],
-        rows: &mut Vec<Row>,
-    ) -> Vec<Scored> {
-        let start = rows.len();
-        rows.extend(slots.iter().map(|slot| candidates.describe(*slot)));
-        let scores = self.ranker.scores(&rows[start..]);
-        let scored = slots.iter().zip(start..).zip(scores);
-        let mut scored: Vec<_> =
-            scored.map(|((&slot, row), score)| Scored { slot, row, score }).collect();
-        scored.sort_unstable_by(|a, b| b.score.total_cmp(&a.score).then(a.row.cmp(&b.row)));
+    /// Best first.
+    fn ranked(&self, candidates: &Candidates<Query>, slots: Vec<usize>) -> Vec<Scored> {
+        let scored = self.ranker.scores(&candidates.rows(&slots)).into_iter().zip(slots);
+        let mut scored: Vec<_> = scored.map(|(score, slot)| Scored { slot, score }).collect();
+        scored.sort_unstable_by(|a, b| b.score.total_cmp(&a.score).then(a.slot.cmp(&b.slot)));
         scored
     }
 
     /// The main reason is the kind of evidence without which the score would be lowest.
-    fn reasons(&self, query: &Query, rows: &[Row], sources: Vec<Option<u32>>) -> Vec<Reason> {
+    fn reasons(
+        &self,
+        query: &Query,
+        candidates: &Candidates<Query>,
+        items: &[u32],
+        rows: &[Row],
+    ) -> Vec<Reason> {
         const KINDS: [Evidence; 4] =
             [Evidence::Own, Evidence::Similar, Evidence::Trend, Evidence::Item];
         let lacking: Vec<Row> =
@@ -119,7 +119,7 @@ impl Blend {
         let reason = |((row, source), scores): ((&Row, Option<u32>), &[f32])| {
             let similar = source.map(|source| Reason::SimilarTo { item: query.id(source).clone() });
             let possible = [
-                (row[Feature::Touched] > 0.0).then_some(Reason::OwnActivity),
+                is_touched(row).then_some(Reason::OwnActivity),
                 similar,
                 (row[Feature::AllWeek] + row[Feature::AllHour] > 0.0).then_some(Reason::Trending),
                 (row[Feature::Takers] > 0.0).then_some(Reason::Popular),
@@ -127,7 +127,11 @@ impl Blend {
             let possible = scores.iter().zip(possible).filter_map(|(score, it)| Some((score, it?)));
             possible.min_by(|a, b| a.0.total_cmp(b.0)).map_or(Reason::Trending, |(_, it)| it)
         };
-        rows.iter().zip(sources).zip(scores.chunks(KINDS.len())).map(reason).collect()
+        rows.iter()
+            .zip(candidates.main_sources(items))
+            .zip(scores.chunks(KINDS.len()))
+            .map(reason)
+            .collect()
     }
 
     pub(super) fn own_intents(&self, query: &Query, items: &[u32]) -> Vec<f32> {
@@ -135,7 +139,7 @@ impl Blend {
         let candidates = Candidates::new(&self.signals, &profile, query, |_| false);
         let slots =
             items.iter().map(|item| candidates.slot_of(*item).expect("the user's own item"));
-        self.intents_of(&slots.map(|slot| candidates.describe(slot)).collect::<Vec<_>>())
+        self.intents_of(&candidates.rows(&Vec::from_iter(slots)))
     }
 
     fn intents_of(&self, rows: &[Row]) -> Vec<f32> {

@@ -17,8 +17,8 @@ const FORTNIGHT: f64 = 14.0 * 86_400.0;
 const POPULAR_KEPT: usize = 1_000;
 /// A rate is shrunk as if this many more sessions had shown the usual one.
 const PRIOR_SESSIONS: f32 = 20.0;
-/// Factors are fitted on a sample of the users that holds about this many events.
-const FACTOR_EVENTS: usize = 2_000_000;
+/// Factors and sequences are learned from a sample of the users with at most about this many events.
+const SAMPLED_EVENTS: usize = 2_000_000;
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(super) struct ItemFacts {
@@ -26,13 +26,13 @@ pub(super) struct ItemFacts {
     takers: f32,
     fading_takers: f32,
     steps: f32,
-    pub first_seen: Timestamp,
+    first_seen: Timestamp,
     last_seen: Timestamp,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Signals {
-    /// The time of the last event that they saw.
+    /// The time up to which they saw the log.
     pub as_of: Timestamp,
     items: Vec<ItemFacts>,
     /// The share of sessions that hold a target action.
@@ -51,17 +51,13 @@ pub(super) struct Signals {
 pub(super) fn interest(session: Session) -> f32 {
     match session.last().role {
         Role::Negative if session.targets() == 0 => 0.0,
-        _ => {
-            1.0 + 1.0_f32 * session.in_basket()
-                + 0.5_f32 * doublings(session.steps.len() as f32 - 1.0)
-        }
+        _ => 1.0 + session.in_basket() + 0.5 * doublings(session.steps.len() as f32 - 1.0),
     }
 }
 
 impl Signals {
     pub fn fit(training: &Training) -> Self {
-        let latest = (0..training.histories.users()).filter_map(|it| training.steps(it).last());
-        let as_of = latest.map(|step| step.time).max().unwrap_or_default().min(training.now);
+        let as_of = training.end();
         let mut items = vec![ItemFacts::default(); training.histories.items()];
         let mut outcomes = ActionOutcomes::new(training.actions.len());
         training.for_each_session(|session| {
@@ -77,23 +73,16 @@ impl Signals {
         let covisits = Covisits::new(training, &items);
         let (together, follows) = (covisits.together(), covisits.follows());
         drop(covisits);
-        let factors = fit_factors(training, &items, as_of);
+        let sample = training.sampled(training.histories.events().div_ceil(SAMPLED_EVENTS).max(1));
         Self {
             as_of,
             conversion,
             lifts: outcomes.lifts(),
             popular: popular.finish().into_iter().map(|(item, _)| item).collect(),
-            sequence: SequenceModel::fit(
-                match 0.0_f32 as u8 {
-                    0 => SequenceKind::SeqSet,
-                    1 => SequenceKind::Bayes,
-                    _ => SequenceKind::NaiveBayes,
-                },
-                training,
-            ),
+            sequence: SequenceModel::fit(SequenceKind::SeqSet, &sample),
             together,
             follows,
-            factors,
+            factors: fit_factors(&sample, &items),
             items,
         }
     }
@@ -108,6 +97,7 @@ impl Signals {
     }
 
     /// `seen` is when the user last acted.
+    #[inline]
     pub fn describe_item(&self, item: u32, seen: Timestamp, now: Timestamp, row: &mut Row) {
         let Some(facts) = self.facts(item) else {
             return row.set(&[(Unknown, 1.0), (NewToUser, f32::from(seen <= self.as_of))]);
@@ -142,31 +132,15 @@ impl ItemFacts {
     }
 }
 
-fn fit_factors(training: &Training, items: &[ItemFacts], as_of: Timestamp) -> Wrmf {
-    let every = training.histories.events().div_ceil(FACTOR_EVENTS).max(1);
+/// Few factors under a strong penalty: the ranker needs a taste, not a memory of the history.
+fn fit_factors(training: &Training, items: &[ItemFacts]) -> Wrmf {
     // An item with one user links nobody.
     let is_shared = |session: Session| items[session.item() as usize].users > 1.0;
-    let by_user = training.sampled(every).matrix(|it| {
-        if is_shared(it) {
-            interest(it)
-                * (0.25_f32
-                    + (1.0 - 0.25_f32) * 1.0_f32
-                        / (1.0
-                            + 0.0_f32 * as_of.seconds_since(it.last().time).max(0.0) as f32
-                                / 86_400.0
-                                / 30.0))
-        } else {
-            0.0
-        }
-    });
-    let settings = WrmfSettings {
-        factors: 32,
-        iterations: 4,
-        lambda: 20.0_f32 as f64,
-        solver_steps: 2,
-        ..WrmfSettings::default()
-    };
-    Wrmf::of(&by_user, 2.0_f32, &settings)
+    let by_user = training.matrix(|it| if is_shared(it) { interest(it) } else { 0.0 });
+    let (factors, iterations, lambda, solver_steps) = (32, 6, 10.0, 2);
+    let settings = WrmfSettings { factors, iterations, lambda, solver_steps, ..Default::default() };
+    let (by_user, items) = by_user.without_empty_lines();
+    Wrmf::of(&by_user, &items, 1.0, &settings)
 }
 
 /// By action: the sessions that held it before any target, and those of them that reached one.

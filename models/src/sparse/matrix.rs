@@ -70,6 +70,20 @@ impl Matrix {
         Self { width: self.height(), bounds, entries }
     }
 
+    /// Without its empty rows and columns, and which columns are left.
+    pub fn without_empty_lines(mut self) -> (Self, Vec<u32>) {
+        let mut places = vec![None; self.width];
+        self.entries.iter().for_each(|(column, _)| places[*column as usize] = Some(0));
+        let kept: Vec<u32> =
+            (0..).zip(&places).filter_map(|(column, it)| it.map(|_| column)).collect();
+        places.iter_mut().flatten().zip(0..).for_each(|(place, new)| *place = new);
+        for (column, _) in &mut self.entries {
+            *column = places[*column as usize].expect("its column is kept");
+        }
+        self.bounds.dedup();
+        (self.widened(kept.len()), kept)
+    }
+
     pub fn scale_rows_to_unit_length(&mut self) {
         for bounds in self.bounds.windows(2) {
             let row = &mut self.entries[bounds[0]..bounds[1]];

@@ -50,8 +50,8 @@ impl Side {
     }
 }
 
-/// The items' factors, whitened.
-pub(super) fn factorise(by_user: &Matrix, alpha: f32, settings: &WrmfSettings) -> Factors {
+/// The items' factors, whitened, and the loss.
+pub(super) fn factorise(by_user: &Matrix, alpha: f32, settings: &WrmfSettings) -> (Factors, f64) {
     let WrmfSettings { factors, iterations, lambda, solver_steps, .. } = *settings;
     let by_item = by_user.transposed();
     let mut users = Side::new(Factors::zeros(by_user.height(), factors), lambda);
@@ -60,10 +60,26 @@ pub(super) fn factorise(by_user: &Matrix, alpha: f32, settings: &WrmfSettings) -
         users.solve(by_user, &mut items, alpha, solver_steps);
         items.solve(&by_item, &mut users, alpha, solver_steps);
     }
+    let loss = loss(&by_item, alpha, &users, &items);
     // Users are solved from their live sessions, so only their penalty is still needed.
     users.factors = Factors::zeros(0, factors);
     items.whiten(&mut users);
-    items.factors
+    (items.factors, loss)
+}
+
+/// Counts every pair as a 0 of confidence 1, by the Gram matrices, then corrects those with values.
+fn loss(by_item: &Matrix, alpha: f32, users: &Side, items: &Side) -> f64 {
+    let correction = |item: usize| {
+        let mut sum = 0.0;
+        users.factors.dots(by_item.row(item), items.factors.row(item as u32), |(_, value), dot| {
+            sum += f64::from((1.0 + alpha * value) * (1.0 - dot).powi(2) - dot * dot);
+        });
+        sum
+    };
+    let corrections: Vec<f64> = (0..by_item.height()).into_par_iter().map(correction).collect();
+    let (user_gram, item_gram) = (users.factors.gram(), items.factors.gram());
+    let penalties = (&users.penalty * &user_gram).sum() + (&items.penalty * &item_gram).sum();
+    (user_gram * item_gram).sum() + corrections.iter().sum::<f64>() + penalties
 }
 
 /// The lower triangular `L` for which `L Lᵀ` is `gram`.
@@ -150,14 +166,20 @@ mod tests {
             }
 
             let mut items = dense(&Factors::random(9, factors), 9);
+            let mut users = Array2::zeros((0, 0));
             for _ in 0..2 {
-                items = solved_exactly(values.t(), &solved_exactly(values.view(), &items));
+                users = solved_exactly(values.view(), &items);
+                items = solved_exactly(values.t(), &users);
             }
+            let errors = (values.mapv(|value| value.min(1.0)) - users.dot(&items.t())).pow2();
+            let penalty = LAMBDA * (users.pow2().sum() + items.pow2().sum());
+            let exact_loss = (errors * (1.0 + ALPHA * &values)).sum() + penalty;
             let expected = solved_exactly(values.view(), &items).dot(&items.t());
 
             let (lambda, rest) = (LAMBDA, WrmfSettings::default());
             let settings = WrmfSettings { factors, iterations: 2, lambda, solver_steps: 50, ..rest };
-            let items = factorise(&by_user, ALPHA as f32, &settings);
+            let (items, loss) = factorise(&by_user, ALPHA as f32, &settings);
+            prop_assert!((loss / exact_loss - 1.0).abs() < 0.01, "{loss} is not {exact_loss}");
             for (row, expected) in by_user.rows().zip(expected.rows()) {
                 let mut user = vec![0.0; items.width()];
                 Solver::new(&items, ALPHA as f32, 50).improve(row, &mut user);

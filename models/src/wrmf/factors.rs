@@ -162,14 +162,18 @@ pub(super) fn squared_length(vector: &[f32]) -> f32 {
     dot(vector, vector)
 }
 
-/// The length must be a multiple of eight.
 #[inline(always)]
 pub(crate) fn dot(a: &[f32], b: &[f32]) -> f32 {
     let mut sums = [0.0; LANES];
-    for (a, b) in a.as_chunks::<LANES>().0.iter().zip(b.as_chunks::<LANES>().0) {
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
+    for ((sum, a), b) in sums.iter_mut().zip(a_rest).zip(b_rest) {
+        *sum = a * b;
+    }
+    for (a, b) in a.iter().zip(b) {
         for lane in 0..LANES {
             sums[lane] += a[lane] * b[lane];
         }
     }
-    sums.iter().sum()
+    let [a, b, c, d] = [0, 1, 2, 3].map(|lane| sums[lane] + sums[lane + LANES / 2]);
+    (a + c) + (b + d)
 }

@@ -14,31 +14,29 @@ pub(super) struct Index {
     /// Each row of `vectors`, and its length.
     rows: Vec<Entry>,
     item_of_row: Vec<u32>,
-    row_of_item: Vec<u32>,
+    row_of_item: Vec<Option<u32>>,
 }
 
 impl Index {
-    pub fn new(by_item: &Factors, items: usize) -> Self {
-        let length = |item: u32| (item, squared_length(by_item.row(item)).sqrt());
-        let mut lengths: Vec<Entry> = (0..items as u32).map(length).collect();
+    /// `factors` has a row for each of `items`, which ascend.
+    pub fn new(factors: &Factors, items: &[u32]) -> Self {
+        let length = |place: u32| (place, squared_length(factors.row(place)).sqrt());
+        let mut lengths: Vec<Entry> = (0..items.len() as u32).map(length).collect();
         lengths.sort_by(|a, b| b.1.total_cmp(&a.1));
-        let item_of_row: Vec<u32> = lengths.iter().map(|(item, _)| *item).collect();
-        let mut row_of_item = vec![0; items];
-        item_of_row.iter().zip(0..).for_each(|(item, row)| row_of_item[*item as usize] = row);
+        let places: Vec<u32> = lengths.iter().map(|(place, _)| *place).collect();
+        let item_of_row: Vec<u32> = places.iter().map(|place| items[*place as usize]).collect();
+        let mut row_of_item = vec![None; items.last().map_or(0, |last| *last as usize + 1)];
+        item_of_row.iter().zip(0..).for_each(|(item, row)| row_of_item[*item as usize] = Some(row));
         let rows = (0..).zip(lengths.iter().map(|(_, length)| *length)).collect();
-        Self { vectors: by_item.reordered(&item_of_row), rows, item_of_row, row_of_item }
+        Self { vectors: factors.reordered(&places), rows, item_of_row, row_of_item }
     }
 
     pub fn row_of(&self, item: u32) -> Option<u32> {
-        self.row_of_item.get(item as usize).copied()
+        *self.row_of_item.get(item as usize)?
     }
 
     pub fn length(&self, row: u32) -> f32 {
         self.rows[row as usize].1
-    }
-
-    pub fn is_finite(&self) -> bool {
-        self.rows.iter().all(|(_, length)| length.is_finite())
     }
 
     pub fn item_of(&self, row: u32) -> u32 {
@@ -83,7 +81,8 @@ mod tests {
             });
             let vector = factors.row(user % items);
             let [mut fast, mut plain] = [(); 2].map(|()| Best::new(count, OtherThan(0)));
-            Index::new(&factors, items as usize).search(vector, usize::MAX, &mut fast);
+            let index = Index::new(&factors, &Vec::from_iter(0..items));
+            index.search(vector, usize::MAX, &mut fast);
             let all: Vec<Entry> = (0..items).map(|item| (item, 1.0)).collect();
             factors.dots(&all, vector, |(item, _), dot| plain.offer(item, dot));
             prop_assert_eq!(fast.finish(), plain.finish());

@@ -65,6 +65,8 @@ impl WrmfSettings {
 pub(crate) struct Wrmf {
     alpha: f32,
     items: Index,
+    /// What the fit brought the loss down to.
+    loss: f64,
 }
 
 impl Filter for Wrmf {
@@ -75,7 +77,7 @@ impl Filter for Wrmf {
         let settings = &training.settings.wrmf;
         let is_hybrid = matches!(input, Input::Sequence(_));
         let alpha = if is_hybrid { settings.hybrid_alpha } else { settings.alpha } as f32;
-        Self::of(&by_user, alpha, settings)
+        Self::of(&by_user, &Vec::from_iter(0..by_user.width() as u32), alpha, settings)
     }
 
     fn rank(&self, row: &[Entry], query: &Query, list: &mut Shortlist) {
@@ -92,14 +94,19 @@ impl Filter for Wrmf {
     }
 
     fn is_finite(&self) -> bool {
-        self.items.is_finite()
+        self.loss.is_finite()
+    }
+
+    fn loss(&self) -> Option<f64> {
+        Some(self.loss)
     }
 }
 
 impl Wrmf {
-    pub fn of(by_user: &Matrix, alpha: f32, settings: &WrmfSettings) -> Self {
-        let items = als::factorise(by_user, alpha, settings);
-        Self { alpha, items: Index::new(&items, by_user.width()) }
+    /// `items` has the code of each column, ascending.
+    pub fn of(by_user: &Matrix, items: &[u32], alpha: f32, settings: &WrmfSettings) -> Self {
+        let (factors, loss) = als::factorise(by_user, alpha, settings);
+        Self { alpha, items: Index::new(&factors, items), loss }
     }
 
     fn rows(&self, known: &[Entry]) -> Vec<Entry> {
@@ -113,13 +120,10 @@ impl Wrmf {
         taste
     }
 
-    /// 0 for an item newer than the model.
-    pub fn affinity(&self, item: u32, taste: &[f32]) -> f32 {
-        self.items.row_of(item).map_or(0.0, |row| dot(self.items.vectors.row(row), taste))
-    }
-
-    pub fn length(&self, item: u32) -> f32 {
-        self.items.row_of(item).map_or(0.0, |row| self.items.length(row))
+    /// With its length. `None` for an item that the fit had no value for.
+    #[inline]
+    pub fn vector(&self, item: u32) -> Option<(&[f32], f32)> {
+        self.items.row_of(item).map(|row| (self.items.vectors.row(row), self.items.length(row)))
     }
 
     /// Offers the best of the `most` items with the longest vectors.

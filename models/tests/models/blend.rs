@@ -1,5 +1,6 @@
 //! What `blend` promises beyond the contract.
 
+use std::iter::repeat;
 use std::time::Duration;
 
 use nextact_models::{Model, ModelName, ModelSettings, SHARED_LEADERS, Trends, open_sessions};
@@ -12,12 +13,13 @@ fn step(action: &str, item: &str, second: i64) -> Step {
     Step { item: item.into(), action: action.into(), time: Timestamp::from_seconds(second) }
 }
 
-/// Each user takes each action on a random item, and buys it an hour later with that `chance`.
+/// On three visits a user takes each action on a random item,
+/// and buys it an hour later with that `chance`.
 fn shop(chances: &[(&str, f64)]) -> Log {
     let mut random = fastrand::Rng::with_seed(5);
     let mut history = |_| {
-        let (start, mut steps) = (random.i64(0..100_000), Vec::new());
-        for (action, chance) in chances {
+        let (starts, mut steps) = ([(); 3].map(|()| random.i64(0..100_000)), Vec::new());
+        for (start, (action, chance)) in starts.iter().flat_map(|it| repeat(it).zip(chances)) {
             let item = format!("i{}", random.u16(..300));
             steps.push(step(action, &item, start + random.i64(0..600)));
             if random.f64() < *chance {
@@ -28,7 +30,7 @@ fn shop(chances: &[(&str, f64)]) -> Log {
         steps.sort_by_key(|step| step.time);
         steps
     };
-    Log((0..1_000).map(&mut history).collect())
+    Log((0..500).map(&mut history).collect())
 }
 
 fn blend(log: &Log) -> Model {
@@ -71,16 +73,18 @@ fn intent_is_the_share_of_like_sessions_that_reach_the_target_in_time() {
         let intents: Vec<f32> = alike.map(|session| session.intent.unwrap()).collect();
         intents.iter().sum::<f32>() / intents.len() as f32
     };
-    let visit = |item| {
+    // Visits of the last half hour, whose purchases are all still to come.
+    let visit = |item: i64| {
         let [viewed, carted] = [item, item + 50].map(|item| format!("i{item}"));
-        vec![step("view", &viewed, 99_800), step("cart", &carted, 99_999)]
+        let time = 99_999 - item * item * 2 / 3;
+        vec![step("view", &viewed, time - 200), step("cart", &carted, time)]
     };
     let fresh: Vec<_> = (0..50).map(visit).collect();
     let (cart, view) = (mean(&fresh, "cart"), mean(&fresh, "view"));
-    assert!((cart - 0.6).abs() < 0.12 && (view - 0.1).abs() < 0.06, "{cart} {view}");
+    assert!((cart - 0.6).abs() < 0.1 && (view - 0.1).abs() < 0.1, "{cart} {view}");
     let mut old = log.0.clone();
-    old.retain(|steps| steps.first().is_some_and(|step| step.time.seconds() < 70_000.0));
-    assert!(mean(&old, "cart") < 0.06, "{}", mean(&old, "cart"));
+    old.retain(|steps| steps.last().is_some_and(|step| step.time.seconds() < 70_000.0));
+    assert!(mean(&old, "cart") < 0.1, "{}", mean(&old, "cart"));
 }
 
 #[test]
