@@ -62,7 +62,7 @@ pub struct ReplayArgs {
     pub(crate) validation: bool,
     /// Write a line of JSON for each model and case, with the list that it got
     #[arg(long, value_name = "FILE")]
-    pub(crate) cases: Option<PathBuf>,
+    pub cases: Option<PathBuf>,
     #[command(flatten)]
     pub output: OutputArgs,
 }
@@ -74,5 +74,5 @@ pub struct OutputArgs {
     pub(crate) json: bool,
     /// Also write a self-contained page with charts
     #[arg(long, value_name = "FILE.html")]
-    pub(crate) report: Option<PathBuf>,
+    pub report: Option<PathBuf>,
 }

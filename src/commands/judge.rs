@@ -10,6 +10,7 @@ use crate::logs;
 use crate::settings::Settings;
 
 pub fn evaluate(settings: &Settings, log: &Path, args: &EvaluateArgs) -> anyhow::Result<()> {
+    args.output.report.iter().try_for_each(|output| logs::check_output(output, &[Some(log)]))?;
     let (name, events) = load(log, settings)?;
     let report = nextact_evaluate::evaluate(
         args,
@@ -28,6 +29,8 @@ pub fn replay(
     catalogue: Option<&Path>,
     args: &ReplayArgs,
 ) -> anyhow::Result<()> {
+    let mut outputs = args.cases.iter().chain(&args.output.report);
+    outputs.try_for_each(|output| logs::check_output(output, &[Some(log), catalogue]))?;
     let catalogue = catalogue
         .map(|file| Feed::read(file, settings))
         .transpose()?

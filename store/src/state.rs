@@ -146,9 +146,12 @@ fn options(memory_bytes: usize) -> Options {
     options.set_compaction_style(DBCompactionStyle::Universal);
     options.set_compression_type(DBCompressionType::Lz4);
     options.set_max_open_files(256);
-    options.set_max_manifest_file_size(1 << 20);
     options.set_keep_log_file_num(2);
     options.set_log_level(rocksdb::LogLevel::Warn);
     options.set_stats_dump_period_sec(0);
+    // RocksDB's manifest quotes each table's first and last key, and so user ids. Starting a new one
+    // at every change keeps it from quoting tables that are gone.
     options
+        .get_options_from_string("max_manifest_file_size=1;max_manifest_space_amp_pct=0")
+        .expect("RocksDB knows these options")
 }

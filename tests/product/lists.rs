@@ -93,6 +93,25 @@ fn a_pinned_model_stays_live_until_it_is_unpinned() {
 }
 
 #[test]
+fn a_clearly_worse_model_does_not_go_live_and_says_why() {
+    let mut pipeline = Pipeline::new();
+    pipeline.set("model", "wrmf");
+    let events = simulated(1, 20_000, 300, 600);
+    pipeline.produce(&events);
+    let worker = pipeline.worker("a");
+    pipeline.assert_exports(&events);
+    let live = pipeline.set("wrmf__factors", "64").train();
+    let refusal =
+        failure_of(&mut pipeline.command(&["trainer", "--once", "--set", "wrmf.factors=1"]));
+    assert!(refusal.contains("does not go live: the model is clearly worse"), "{refusal}");
+
+    let listed = pipeline.json("models");
+    assert_eq!([&listed[0]["live"], &listed[1]["live"]], [false, true]);
+    worker.stop();
+    assert!(pipeline.worker("a").line_with("is live").contains(&live));
+}
+
+#[test]
 fn tail_prints_one_users_lists() {
     let pipeline = Pipeline::new();
     let _worker = pipeline.worker("a");

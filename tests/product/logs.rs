@@ -93,6 +93,16 @@ fn bad_rows_stop_every_command_until_they_are_allowed() {
 }
 
 #[test]
+fn an_output_never_overwrites_the_log() {
+    let folder = Folder::with("log", &csv_of(&simulated(1, 2_000, 30, 90)));
+    for command in
+        ["replay log --cases ./log", "evaluate log --report log", "local log --once --lists log"]
+    {
+        assert!(failure_of(&mut folder.command(command)).contains("cannot be written too"));
+    }
+}
+
+#[test]
 fn a_column_of_ids_taken_for_actions_is_refused() {
     let events: Vec<_> = (0..2_000)
         .map(|number| event("u", "i", &format!("a{number}"), 0))

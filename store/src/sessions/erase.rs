@@ -131,6 +131,8 @@ impl Sessions {
             WriteBatch::default(),
             Progress { purged: erasures, ..writer.progress.clone() },
         )?;
+        // One more change, after which the manifest no longer quotes the tables that were rewritten.
+        self.table.0.flush()?;
         Ok(true)
     }
 }

@@ -116,3 +116,23 @@ fn old_snapshots_outlive_the_grace_period_and_one_spare_outlives_that() {
     fs::remove_file(files(site.path("store/snapshots/0/manifests")).pop().unwrap()).unwrap();
     assert_eq!(items(&site.open("b"), "u"), ["w", "x", "y"]);
 }
+
+#[test]
+fn after_a_purge_no_file_of_the_shard_quotes_a_forgotten_user() {
+    let site = Site::new();
+    let sessions = site.open("a");
+    let is_quoted = || {
+        files(site.path("a")).iter().any(|file| {
+            fs::read(file).unwrap_or_default().windows(9).any(|bytes| bytes == b"Qz7-kW_x2")
+        })
+    };
+    push(&sessions, "Qz7-kW_x2", "x");
+    snapshot(&site, &mut Uploader::default(), &sessions);
+    assert!(is_quoted());
+    sessions.forget(&"Qz7-kW_x2".into(), &Default::default(), at(2), WALL).unwrap();
+    assert!(!sessions.purge().unwrap(), "the user's list is not withdrawn yet");
+    sessions.clear(&sessions.marks(10).unwrap().unwrap()).unwrap();
+    assert!(sessions.purge().unwrap());
+    drop(sessions);
+    assert!(!is_quoted());
+}
