@@ -1,12 +1,16 @@
 //! Connects to Kafka and the store, and checks that they and the topics belong together.
 
+use std::time::{Duration, Instant};
+
 use anyhow::{Context, ensure};
-use nextact_bus::Bus;
+use nextact_bus::{Bus, BusError, TopicSpec};
 use nextact_ingest::Pipeline;
 use nextact_schemas::Stop;
 use nextact_store::{Identity, StateDir, Store, StoreError};
 
 use crate::settings::Settings;
+
+const PATIENCE: Duration = Duration::from_secs(10);
 
 pub fn bus(settings: &Settings) -> anyhow::Result<Bus> {
     Ok(Bus::connect(&settings.brokers, &settings.kafka)?)
@@ -16,34 +20,56 @@ pub fn store(settings: &Settings) -> anyhow::Result<Store> {
     Ok(Store::open(&settings.store, &settings.name)?)
 }
 
+/// Rides out a short absence of Kafka or the store while a worker starts.
+pub fn patiently<T>(
+    stop: &Stop,
+    mut attempt: impl FnMut() -> anyhow::Result<T>,
+) -> anyhow::Result<T> {
+    let is_outage = |error: &anyhow::Error| {
+        error.downcast_ref().is_some_and(StoreError::is_outage)
+            || matches!(error.downcast_ref(), Some(BusError::Kafka(_)))
+    };
+    let started = Instant::now();
+    loop {
+        match attempt() {
+            Err(error)
+                if is_outage(&error)
+                    && started.elapsed() < PATIENCE
+                    && !stop.wait(Duration::from_millis(500)) => {}
+            outcome => return outcome,
+        }
+    }
+}
+
 /// For a worker: creates what is missing.
 pub fn set_up(settings: &Settings, state: &StateDir, stop: &Stop) -> anyhow::Result<Pipeline> {
     let (bus, store, topics) = (bus(settings)?, store(settings)?, settings.topic_names());
     let stored = store.identity()?;
     let existing = bus.topics()?;
-    let sharded = [&topics.actions, &topics.recommendations, &topics.trends];
     // The setting counts only at the first start.
-    let fixed = stored
-        .as_ref()
-        .map(|identity| identity.shards)
-        .or(sharded.iter().find_map(|topic| existing.get(*topic).copied()));
+    let of_topics = topics.sharded(0).iter().find_map(|topic| existing.get(&topic.name).copied());
+    let wanted =
+        stored.as_ref().map(|identity| identity.shards).or(of_topics).unwrap_or(settings.shards);
     // Before anything is created on what may be the wrong cluster.
-    store.identity_on(bus.cluster_id(), fixed.unwrap_or(settings.shards))?;
-    bus.create_missing(&topics.all(fixed.unwrap_or(settings.shards)))?;
+    store.identity_on(bus.cluster_id(), wanted)?;
 
-    let existing = bus.topics()?;
-    let [shards, outputs, trends] = sharded.map(|topic| existing.get(topic).copied().unwrap_or(0));
+    let existing = bus.create_missing(&topics.all(wanted), &topics)?;
+    let partitions_of = |topic: &String| existing[topic];
+    let shards = partitions_of(&topics.actions);
     let identity = store.identity_on(bus.cluster_id(), shards)?;
-    for (topic, partitions) in [(&topics.recommendations, outputs), (&topics.trends, trends)] {
+    for TopicSpec { name, .. } in topics.sharded(shards) {
+        let partitions = partitions_of(&name);
         ensure!(
             partitions == shards,
-            "{topic} has {partitions} partitions and needs {shards}, one for each shard; delete it, and the workers create and fill it again"
+            "{name} has {partitions} partitions and needs {shards}, one for each shard; delete it, and the workers create and fill it again"
         );
     }
+    bus.audit(&topics.all(shards))?;
     state.claim(&identity)?;
     if stored.is_none() {
         store.save_identity(&identity)?;
     }
+    store.note_holdout(settings.holdout, settings.clock().now())?;
     Ok(Pipeline { bus, topics, store, shards, clock: settings.clock(), stop: stop.clone() })
 }
 

@@ -1,17 +1,21 @@
 use std::sync::LazyLock;
 
-use prometheus::{Gauge, IntCounter, IntCounterVec, IntGauge};
+use prometheus::{IntCounter, IntCounterVec, IntGauge};
+
+use crate::input::{Rejection, Skip};
 
 pub(crate) struct Metrics {
     pub messages: IntCounter,
+    pub skipped: IntCounterVec,
     pub dead_letters: IntCounterVec,
+    pub bad_listings: IntCounter,
     pub stored: IntCounter,
     pub dropped: IntCounter,
     pub shards: IntGauge,
+    pub lag: IntGauge,
     pub snapshots: IntCounter,
     pub snapshot_bytes: IntCounter,
     pub snapshot_failures: IntCounter,
-    pub snapshots_current: Gauge,
 }
 
 pub(crate) static METRICS: LazyLock<Metrics> =
@@ -19,22 +23,30 @@ pub(crate) static METRICS: LazyLock<Metrics> =
 
 /// Makes the metrics appear before their first change.
 pub fn register() {
-    LazyLock::force(&METRICS);
+    Rejection::KINDS.iter().for_each(|kind| drop(METRICS.dead_letters.with_label_values(&[kind])));
+    Skip::LABELS.iter().for_each(|label| drop(METRICS.skipped.with_label_values(&[label])));
 }
 
 fn new() -> prometheus::Result<Metrics> {
-    use prometheus::{
-        register_gauge, register_int_counter, register_int_counter_vec, register_int_gauge,
-    };
+    use prometheus::{register_int_counter, register_int_counter_vec, register_int_gauge};
     Ok(Metrics {
         messages: register_int_counter!(
             "nextact_messages_total",
             "Messages read from the input topics"
         )?,
+        skipped: register_int_counter_vec!(
+            "nextact_messages_skipped_total",
+            "Sound messages that gave no events",
+            &["reason"]
+        )?,
         dead_letters: register_int_counter_vec!(
             "nextact_dead_letters_total",
             "Messages sent to the dead letters",
             &["cause"]
+        )?,
+        bad_listings: register_int_counter!(
+            "nextact_bad_listings_total",
+            "Messages of the catalogue that could not be read"
         )?,
         stored: register_int_counter!(
             "nextact_events_stored_total",
@@ -45,6 +57,10 @@ fn new() -> prometheus::Result<Metrics> {
             "Redelivered events, repeats of an id and events of forgotten users"
         )?,
         shards: register_int_gauge!("nextact_shards_owned", "Shards that this worker owns")?,
+        lag: register_int_gauge!(
+            "nextact_lag_messages",
+            "Messages of this worker's input partitions that it has not yet routed"
+        )?,
         snapshots: register_int_counter!("nextact_snapshots_total", "Snapshots uploaded")?,
         snapshot_bytes: register_int_counter!(
             "nextact_snapshot_bytes_total",
@@ -53,10 +69,6 @@ fn new() -> prometheus::Result<Metrics> {
         snapshot_failures: register_int_counter!(
             "nextact_snapshot_failures_total",
             "Rounds of snapshots that failed"
-        )?,
-        snapshots_current: register_gauge!(
-            "nextact_snapshots_current_timestamp_seconds",
-            "When every owned shard last had a current snapshot"
         )?,
     })
 }

@@ -3,23 +3,18 @@
 //! An offset is committed only after everything before it has been acknowledged, so a crash can
 //! repeat events but not lose them. The shards drop the repeats.
 
-use std::collections::BTreeMap;
 use std::sync::mpsc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use nextact_bus::{BusError, Commits, Gap, Membership, Publisher, Reader, Start, Urgency};
-use nextact_schemas::{Partition, Position};
-use nextact_store::Store;
 
+use crate::positions::{Positions, back_up, starts};
 use crate::round::Round;
-use crate::{IngestError, Pipeline, decode_message};
-
-const BACK_UP_EVERY: Duration = Duration::from_secs(5);
-
-type Positions = Vec<(Partition, Position)>;
+use crate::{Decoding, IngestError, Pipeline, Sources};
 
 pub struct Router {
     pipeline: Pipeline,
+    sources: Sources,
     membership: Membership,
     commits: Commits,
     reader: Reader,
@@ -27,7 +22,7 @@ pub struct Router {
 }
 
 impl Router {
-    pub fn new(pipeline: &Pipeline) -> Result<Self, IngestError> {
+    pub fn new(pipeline: &Pipeline, sources: Sources) -> Result<Self, IngestError> {
         let Pipeline { bus, topics, stop, .. } = pipeline;
         Ok(Self {
             membership: Membership::join(bus, &topics.router_group, &topics.inputs)?,
@@ -35,14 +30,15 @@ impl Router {
             reader: Reader::new(bus, &topics.reader_group, Urgency::Prompt)?,
             publisher: Publisher::new(bus, stop)?.paced(&topics.actions, &topics.shard_group)?,
             pipeline: pipeline.clone(),
+            sources,
         })
     }
 
     pub fn run(mut self) -> Result<(), IngestError> {
-        let store = self.pipeline.store.clone();
+        let pipeline = self.pipeline.clone();
         std::thread::scope(|scope| {
             let (backups, to_back_up) = mpsc::channel();
-            scope.spawn(|| back_up(&store, to_back_up));
+            scope.spawn(|| back_up(&pipeline, to_back_up));
             match self.route_until_stopped(&backups) {
                 // The unacknowledged round is not committed, so it will be read again.
                 Err(IngestError::Bus(BusError::Stopped)) => Ok(()),
@@ -80,12 +76,14 @@ impl Router {
     }
 
     fn route_round(&mut self) -> Result<Option<Box<Gap>>, BusError> {
-        let mut round = Round::new(self.pipeline.shards);
+        let (mut round, mut decoding) = (Round::new(self.pipeline.shards), Decoding::default());
         let wall = self.pipeline.clock.now();
         let polled = self.reader.poll(Duration::from_millis(50), |message| {
             let produced = message.timestamp().unwrap_or(wall);
-            let event = decode_message(message.payload().unwrap_or_default(), produced, wall);
-            Ok(round.add(message, event.map(std::iter::once)))
+            let (topic, payload) =
+                (&message.partition.topic, message.payload().unwrap_or_default());
+            let decoded = self.sources.decode(topic, payload, produced, wall, &mut decoding);
+            Ok(round.add(message, decoded, &mut decoding))
         });
         round.deliver(&mut self.publisher, &self.pipeline.topics)?;
         match polled {
@@ -127,47 +125,5 @@ impl Router {
         // `accept-loss` must find the same gap.
         store.advance(&gap.partition, gap.position)?;
         Err(IngestError::Loss(gap))
-    }
-}
-
-/// The later of each partition's commit and its backup. With neither, this is the first start.
-pub(crate) fn starts(
-    store: &Store,
-    commits: &Commits,
-    partitions: &[Partition],
-) -> Result<Vec<Option<Position>>, IngestError> {
-    let committed = partitions.iter().zip(commits.get(partitions)?);
-    committed.map(|(partition, commit)| Ok(commit.max(store.position(partition)?))).collect()
-}
-
-/// Copies positions to the store, where they outlive the group's commits: those expire, and are
-/// deleted with their topic.
-fn back_up(store: &Store, updates: mpsc::Receiver<Positions>) {
-    let mut saved: BTreeMap<Partition, Position> = BTreeMap::new();
-    let (mut latest, mut last_pass, mut is_open) = (Positions::new(), Instant::now(), true);
-    while is_open {
-        match updates.recv() {
-            Ok(positions) => latest = updates.try_iter().last().unwrap_or(positions),
-            Err(_) => is_open = false,
-        }
-        let is_due = !is_open || last_pass.elapsed() > BACK_UP_EVERY;
-        for (partition, position) in &latest {
-            let known = saved.get(partition);
-            // The first landmark cannot wait: without one a recreated topic looks like the old one.
-            if known == Some(position)
-                || !(is_due || known.is_none_or(|known| known.landmark.is_none()))
-            {
-                continue;
-            }
-            if let Err(error) = store.advance(partition, *position) {
-                tracing::warn!("cannot back up the position in {partition}: {error}");
-                std::thread::sleep(Duration::from_secs(1));
-                break;
-            }
-            saved.insert(partition.clone(), *position);
-        }
-        if is_due {
-            last_pass = Instant::now();
-        }
     }
 }

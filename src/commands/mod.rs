@@ -1,4 +1,8 @@
+pub mod catalogue;
+pub mod check;
 pub mod export;
+pub mod holdout;
+pub mod judge;
 pub mod models;
 pub mod repair;
 pub mod send;

@@ -1,5 +1,6 @@
 //! `run`, `worker` and `trainer`.
 
+use nextact_store::ModelCard;
 use nextact_trainer::Outcome;
 
 use crate::process::Process;
@@ -19,9 +20,7 @@ pub fn worker(settings: &Settings, with_trainer: bool) -> anyhow::Result<()> {
             &mut process.supervisor,
         );
     }
-    worker.start_ingest(settings, &mut process.supervisor)?;
-    worker.start_keeper(&mut process.supervisor);
-    worker.start_scorer(settings, None, &mut process.supervisor)?;
+    worker.start(settings, process.advertised.clone(), None, &mut process.supervisor)?;
     let topics = &worker.pipeline.topics;
     tracing::info!(
         "reading {} and publishing to {}",
@@ -37,6 +36,12 @@ pub fn trainer(settings: &Settings, once: bool) -> anyhow::Result<()> {
     let trainer = roles::trainer(settings, store.clone())?;
     if once {
         match trainer.train()? {
+            Outcome::Published(ModelCard { rejection: Some(why), version, .. })
+            | Outcome::UpToDate(ModelCard { rejection: Some(why), version, .. }) => {
+                anyhow::bail!(
+                    "the new model does not go live: {why}. To use it all the same, run `nextact models pin {version}`"
+                )
+            }
             Outcome::Published(card) => println!("Published {}", card.label()),
             Outcome::UpToDate(card) => println!("Nothing is new since {}", card.label()),
         }

@@ -1,0 +1,109 @@
+//! How every command reads a log: all of it, or an error that says what is wrong with it.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use nextact_ingest::input::Field;
+use nextact_ingest::log::{Log, LogError, Report};
+use nextact_schemas::{ActionCounts, Event};
+
+use crate::settings::Settings;
+
+/// More than this means that the wrong column is being read.
+const MAX_ACTIONS: usize = 1_000;
+
+pub fn open(path: &Path, settings: &Settings) -> Result<Log, LogError> {
+    Log::open(path, &settings.input, &settings.roles(), settings.cutover, settings.clock().now())
+}
+
+/// Reads the log and counts its actions, whatever its rows are like.
+pub fn count(log: &Log, take: &mut dyn FnMut(Event)) -> Result<(ActionCounts, Report), LogError> {
+    let mut actions = ActionCounts::default();
+    let report = log.read(&mut |event| {
+        actions.add(&event.action);
+        take(event);
+        if actions.distinct() > MAX_ACTIONS {
+            Err(LogError::TooManyActions(log.name().into(), MAX_ACTIONS))
+        } else {
+            Ok(())
+        }
+    })?;
+    Ok((actions, report))
+}
+
+/// Fails on bad rows unless the settings allow them, and says what was left out.
+pub fn read(
+    log: &Log,
+    settings: &Settings,
+    take: &mut dyn FnMut(Event),
+) -> Result<ActionCounts, LogError> {
+    let (actions, report) = count(log, take)?;
+    refuse_bad_rows(&report, settings)?;
+    if let Some(skipped) = report.describe_skipped() {
+        eprintln!("Skipped rows of {}: {skipped}.", log.name());
+    }
+    if report.events == 0 {
+        return Err(LogError::Empty(log.name().into()));
+    }
+    if !log.understood.fields.contains_key(&Field::Action) {
+        let target = &settings.roles().targets[0];
+        eprintln!(
+            "{} names no actions, so every row counts as {target}. If it does name them, give --action-field.",
+            log.name()
+        );
+    }
+    doubts(&actions, settings).iter().for_each(|doubt| eprintln!("Note: {doubt}."));
+    Ok(actions)
+}
+
+/// What may be a slip in the actions' names.
+pub fn doubts(actions: &ActionCounts, settings: &Settings) -> Vec<String> {
+    let seen: Vec<_> =
+        actions.commonest_first().into_iter().map(|(action, _)| action.as_str()).collect();
+    let unseen = settings.negative.iter().filter(|action| !seen.contains(&action.as_str()));
+    let plain =
+        |name: &str| name.to_lowercase().replace(|letter: char| !letter.is_alphanumeric(), "");
+    let mut commonest = BTreeMap::new();
+    let alike = seen
+        .iter()
+        .map(|name| (*name, *commonest.entry(plain(name)).or_insert(*name)))
+        .filter(|(name, first)| name != first);
+    let alike = alike.map(|(name, first)| {
+        format!("{name:?} and {first:?} count as different actions; --rename makes them one")
+    });
+    unseen
+        .map(|action| format!("the negative action {:?} never occurs", action.as_str()))
+        .chain(alike)
+        .take(10)
+        .collect()
+}
+
+/// A slip of the hand must not destroy a log, nor come to light only after all the work.
+pub fn check_output(output: &Path, inputs: &[Option<&Path>]) -> anyhow::Result<()> {
+    let is_same = |input: &&Path| {
+        input
+            .canonicalize()
+            .is_ok_and(|input| output.canonicalize().is_ok_and(|output| output == input))
+    };
+    anyhow::ensure!(
+        !inputs.iter().flatten().any(is_same),
+        "{} is read, so it cannot be written too",
+        output.display()
+    );
+    let folder = output.parent().filter(|folder| !folder.as_os_str().is_empty());
+    anyhow::ensure!(
+        folder.is_none_or(Path::is_dir) && !output.is_dir(),
+        "cannot write {}: it is a folder, or its folder is missing",
+        output.display()
+    );
+    Ok(())
+}
+
+pub fn refuse_bad_rows(report: &Report, settings: &Settings) -> Result<(), LogError> {
+    match report.describe_bad_rows(10) {
+        Some(bad_rows) if settings.skip_bad_rows => eprintln!("Leaving out bad rows. {bad_rows}"),
+        Some(bad_rows) => return Err(LogError::BadRows(bad_rows)),
+        None => {}
+    }
+    Ok(())
+}
