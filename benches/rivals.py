@@ -15,8 +15,9 @@ import json
 import warnings
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from implicit.als import AlternatingLeastSquares
@@ -41,7 +42,7 @@ class Event(NamedTuple):
     time: int
 
 
-def rivals(threads):
+def rivals(threads: int) -> Iterator[tuple[str, Callable[[], Any]]]:
     neighbours = {
         "bm25": BM25Recommender,
         "cosine": CosineRecommender,
@@ -50,17 +51,16 @@ def rivals(threads):
     for name, model in neighbours.items():
         for k in (20, 100):
             yield f"{name} K={k}", partial(model, K=k, num_threads=threads)
-    als = partial(
-        AlternatingLeastSquares, factors=64, random_state=0, num_threads=threads
-    )
+    als = partial(AlternatingLeastSquares, factors=64, random_state=0, num_threads=threads)
     for alpha, penalty in ((2, 10), (10, 30), (40, 100)):
         name = f"als alpha={alpha} lambda={penalty}"
         yield name, partial(als, alpha=alpha, regularization=penalty)
 
 
-def read(path):
+def read(path: str) -> list[Event]:
     """Users and items are numbered as they appear, so a model knows a prefix of each."""
-    users, items = {}, {}
+    users: dict[str, int] = {}
+    items: dict[str, int] = {}
     with (gzip.open if path.endswith(".gz") else open)(path, "rt") as file:
         return [
             Event(
@@ -73,7 +73,7 @@ def read(path):
         ]
 
 
-def find_cases(histories, targets, cut):
+def find_cases(histories: dict[int, list[Event]], targets: set[str], cut: int) -> dict[tuple[int, int], list[int]]:
     """The items of first target actions, by when and for whom the list is asked."""
     cases = defaultdict(list)
     for user, history in histories.items():
@@ -87,26 +87,24 @@ def find_cases(histories, targets, cut):
     return cases
 
 
-def before(events, time):
+def before(events: list[Event], time: float) -> list[Event]:
     return events[: bisect_left(events, time, key=lambda event: event.time)]
 
 
-def counts(events):
+def counts(events: list[Event]) -> csr_matrix:
     users, items = [event.user for event in events], [event.item for event in events]
     return csr_matrix((np.ones(len(events)), (users, items)))
 
 
-def question(history, barring, known_items):
+def question(history: list[Event], barring: set[str], known_items: int) -> tuple[csr_matrix, set[int]]:
     """The user's live row of counts, and their barred items."""
     known = [event for event in history if event.item < known_items]
     row = Counter(event.item for event in known)
-    matrix = csr_matrix(
-        (list(row.values()), list(row), [0, len(row)]), (1, known_items), dtype=float
-    )
+    matrix = csr_matrix((list(row.values()), list(row), [0, len(row)]), (1, known_items), dtype=float)
     return matrix, {event.item for event in known if event.action in barring}
 
 
-def recommend(model, row, barred):
+def recommend(model: Any, row: csr_matrix, barred: set[int]) -> list[int]:
     items, scores = model.recommend(
         0,
         row,
@@ -118,7 +116,7 @@ def recommend(model, row, barred):
     return [item for item, score in ranked if score > 0 and item not in barred][:LENGTH]
 
 
-def replay(events, targets, negatives, threads):
+def replay(events: list[Event], targets: set[str], negatives: set[str], threads: int) -> dict[str, object]:
     histories = defaultdict(list)
     for event in events:
         histories[event.user].append(event)
@@ -126,7 +124,7 @@ def replay(events, targets, negatives, threads):
     refits = [cut + (end - cut) * refit / REFITS for refit in range(REFITS)]
     cases = find_cases(histories, targets, cut)
 
-    sums = Counter()
+    sums: dict[str, float] = defaultdict(float)
     for period, refit in enumerate(refits):
         training = counts(before(events, refit))
         barring, known_items = targets | negatives, training.shape[1]
@@ -142,14 +140,12 @@ def replay(events, targets, negatives, threads):
                 places = enumerate(recommend(model, row, barred), 1)
                 sums[name] += sum(1 / place for place, item in places if item in wanted)
     total = sum(map(len, cases.values()))
-    models = {name: {"mrr@10": value / total} for name, value in sums.most_common()}
+    models = {name: {"mrr@10": value / total} for name, value in sorted(sums.items(), key=lambda entry: -entry[1])}
     return {"cases": total, "models": models}
 
 
-def main():
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("log")
     parser.add_argument("--target", action="append", required=True)
     parser.add_argument("--negative", action="append", default=[])
@@ -158,9 +154,7 @@ def main():
     # implicit converts its own weighted matrices, and then warns about it.
     warnings.simplefilter("ignore", ParameterWarning)
     with threadpool_limits(1, "blas"):
-        report = replay(
-            read(args.log), set(args.target), set(args.negative), args.threads
-        )
+        report = replay(read(args.log), set(args.target), set(args.negative), args.threads)
     print(json.dumps(report, indent=2))
 
 

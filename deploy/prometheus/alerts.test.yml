@@ -2,7 +2,8 @@
 rule_files: [alerts.yml]
 
 tests:
-  - input_series:
+  - interval: 1m
+    input_series:
       - { series: 'up{job="nextact", instance="a"}', values: 1x10 0x30 }
     alert_rule_test:
       - { alertname: NextactDown, eval_time: 10m, exp_alerts: [] }
@@ -11,7 +12,8 @@ tests:
         exp_alerts:
           - exp_labels: { severity: critical, job: nextact, instance: a }
             exp_annotations: { summary: "A nextact process cannot be scraped." }
-  - input_series:
+  - interval: 1m
+    input_series:
       - { series: 'nextact_lag_messages{instance="a"}', values: 0x10 200000x30 }
     alert_rule_test:
       - { alertname: NextactLagging, eval_time: 10m, exp_alerts: [] }
@@ -20,7 +22,8 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning }
             exp_annotations: { summary: "Events wait in the input topics." }
-  - input_series:
+  - interval: 1m
+    input_series:
       - { series: 'nextact_lists_waiting_seconds{instance="a"}', values: 0x10 0+60x30 }
     alert_rule_test:
       - { alertname: NextactListsWaiting, eval_time: 10m, exp_alerts: [] }
@@ -29,7 +32,8 @@ tests:
         exp_alerts:
           - exp_labels: { severity: critical }
             exp_annotations: { summary: "Stored events have waited over a minute for their lists." }
-  - input_series:
+  - interval: 1m
+    input_series:
       - { series: 'nextact_dead_letters_total{cause="malformed"}', values: 0x10 0+10x30 }
       - { series: 'nextact_messages_total', values: 0+100x41 }
     alert_rule_test:
@@ -39,7 +43,8 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning }
             exp_annotations: { summary: "Over 1% of the messages cannot be read." }
-  - input_series:
+  - interval: 1m
+    input_series:
       - { series: 'nextact_snapshot_failures_total', values: 0x10 0+12x30 }
     alert_rule_test:
       - { alertname: NextactSnapshotsFailing, eval_time: 10m, exp_alerts: [] }
@@ -48,7 +53,8 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning }
             exp_annotations: { summary: "Snapshots are not reaching the store." }
-  - input_series:
+  - interval: 1m
+    input_series:
       - { series: 'nextact_model_fitted_timestamp_seconds', values: 0x10 -90000x30 }
       - { series: 'nextact_events_stored_total', values: 0+10x41 }
     alert_rule_test:

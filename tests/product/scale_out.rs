@@ -1,5 +1,8 @@
 //! Several workers and trainers.
 
+use std::collections::BTreeSet;
+
+use nextact_schemas::Shard;
 use rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
 
 use crate::harness::*;
@@ -49,6 +52,34 @@ fn shards_move_through_s3() {
     let (s3, mut pipeline) = (S3::start(), Pipeline::new());
     pipeline.store_in(&s3);
     shards_move_with_their_workers(pipeline);
+}
+
+#[test]
+fn an_item_that_takes_off_enters_the_models_lists_on_every_worker_without_a_refit() {
+    let (pipeline, events) = (Pipeline::new(), simulated(1, 3_000, 60, 90));
+    pipeline.produce(&events);
+    let (workers, lists) =
+        (["a", "b"].map(|worker| pipeline.start("worker", worker)), pipeline.lists());
+    pipeline.assert_exports(&events);
+    let model = pipeline.train();
+    wait_for_shares(&workers.each_ref(), 3.0);
+
+    // All its fans are in one shard, so the other worker can know of it only through the trends.
+    let shard_of = |user: &str| Shard::of(&user.into(), 3);
+    let fans = (0..900).map(|fan| format!("fan{fan}")).filter(|fan| shard_of(fan) == Shard(0));
+    pipeline.produce(
+        &fans
+            .flat_map(|fan| ["view", "buy"].map(|action| event(&fan, "fad", action, 3_000)))
+            .collect::<Vec<_>>(),
+    );
+    wait_until("users of every shard are offered it", || {
+        let offered = lists
+            .all()
+            .into_values()
+            .flatten()
+            .filter(|list| list.model == model && items(list).contains(&"fad"));
+        offered.map(|list| shard_of(list.user.as_str())).collect::<BTreeSet<_>>().len() == 3
+    });
 }
 
 #[test]
