@@ -15,6 +15,7 @@ mod reporter;
 mod roles;
 mod settings;
 mod supervisor;
+mod watching;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;

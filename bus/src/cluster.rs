@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::executor::block_on;
-use nextact_schemas::Partition;
+use nextact_schemas::{Partition, Position};
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::RDKafkaErrorCode;
@@ -78,6 +78,12 @@ impl Bus {
         let (low, high) = ask()
             .or_else(|_| self.probe.fetch_metadata(None, REQUEST_TIMEOUT).and_then(|_| ask()))?;
         Ok(low..high)
+    }
+
+    /// How many offsets lie beyond `read`, or in the whole partition if nothing has been read.
+    pub fn lag(&self, partition: &Partition, read: Option<Position>) -> Result<i64, BusError> {
+        let held = self.offsets(partition)?;
+        Ok((held.end - read.map_or(held.start, |position| position.next)).max(0))
     }
 
     /// The same cluster, with [`offsets`](Self::offsets) that reach past open transactions.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
-use nextact_bus::{Bus, BusError, Commits};
+use nextact_bus::Commits;
 use nextact_schemas::{Partition, Position};
 use nextact_store::Store;
 
@@ -56,16 +56,10 @@ pub fn back_up(Pipeline { bus, store, .. }: &Pipeline, updates: mpsc::Receiver<P
         }
         if is_due
             && is_open
-            && let Ok(lag) = lag(bus, &latest)
+            && let Ok(lag) =
+                latest.iter().map(|(partition, position)| bus.lag(partition, Some(*position))).sum()
         {
             METRICS.lag.set(lag);
         }
     }
-}
-
-fn lag(bus: &Bus, positions: &Positions) -> Result<i64, BusError> {
-    positions
-        .iter()
-        .map(|(partition, position)| Ok((bus.offsets(partition)?.end - position.next).max(0)))
-        .sum()
 }

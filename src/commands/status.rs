@@ -46,11 +46,8 @@ pub fn run(settings: &Settings, json: bool) -> anyhow::Result<()> {
 
 /// How many offsets of `partitions` lie beyond the group's commits.
 fn lag(pipeline: &Pipeline, commits: &Commits, partitions: &[Partition]) -> anyhow::Result<i64> {
-    let behind = partitions.iter().zip(commits.get(partitions)?).map(|(partition, commit)| {
-        let held = pipeline.bus.offsets(partition)?;
-        Ok((held.end - commit.map_or(held.start, |commit| commit.next)).max(0))
-    });
-    behind.sum()
+    let read = partitions.iter().zip(commits.get(partitions)?);
+    read.map(|(partition, commit)| Ok(pipeline.bus.lag(partition, commit)?)).sum()
 }
 
 impl Status {
@@ -68,9 +65,7 @@ impl Status {
             }
         }
         let dead_letters = bus.partitions(&topics.dead_letters)?;
-        let dead_letters = dead_letters
-            .iter()
-            .map(|partition| bus.offsets(partition).map(|held| held.end - held.start));
+        let dead_letters = dead_letters.iter().map(|partition| bus.lag(partition, None));
         let is_unowned =
             |shard: &Shard| workers.iter().all(|worker| !worker.shards.contains(shard));
         let traffic = |part: usize| {

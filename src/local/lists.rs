@@ -12,8 +12,8 @@ use nextact_bus::{BusError, Start};
 use nextact_ingest::Pipeline;
 use parking_lot::Mutex;
 
-use crate::commands::tail::reader_of;
 use crate::supervisor::Supervisor;
+use crate::watching::reader_of;
 
 pub struct Lists {
     path: PathBuf,

@@ -9,8 +9,8 @@ use nextact_ingest::{Decoding, Pipeline, Repeats, Sender, Sources};
 use nextact_schemas::{List, Reason};
 
 use super::shop::{self, Shop};
-use crate::commands::tail::{reader_of, watch};
 use crate::settings::Settings;
+use crate::watching::{reader_of, watch};
 
 const SHOP_EVENT_EVERY: Duration = Duration::from_secs(2);
 const SHOWN_ITEMS: usize = 4;
