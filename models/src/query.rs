@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use foldhash::HashMap;
-use nextact_schemas::{Action, Catalogue, History, ItemId, Reason, Roles, Timestamp};
+use nextact_schemas::{Action, Catalogue, History, ItemId, Reason, Role, Roles, Timestamp};
 
 use crate::histories::CodedStep;
 use crate::sessions::{Session, Sessions};
@@ -46,6 +46,9 @@ impl<'a> Query<'a> {
         let (steps, known) = (request.history.steps, &coding.items);
         let (mut new_ids, mut new_codes) = (Vec::new(), HashMap::default());
         let mut sessions = Sessions::default();
+        let mut bars = Vec::with_capacity(steps.len());
+        // Actions come in runs, and comparing text is much of the cost of a long history.
+        let mut run: Option<(&Action, u32, Role, Timestamp)> = None;
         sessions.regroup(steps.iter().map(|step| {
             let item = known.code(&step.item).unwrap_or_else(|| {
                 *new_codes.entry(&step.item).or_insert_with(|| {
@@ -53,15 +56,18 @@ impl<'a> Query<'a> {
                     (known.len() + new_ids.len() - 1) as u32
                 })
             });
-            let action = coding.actions.code_or_next(&step.action);
-            (CodedStep { item, action, time: step.time }, coding.roles.of(&step.action))
+            run.take_if(|(name, ..)| *name != &step.action);
+            let (_, action, role, barring_after) = *run.get_or_insert_with(|| {
+                let name = &step.action;
+                let after = request.rules.barring_after(name, request.now);
+                (name, coding.actions.code_or_next(name), coding.roles.of(name), after)
+            });
+            bars.push(step.time > barring_after);
+            (CodedStep { item, action, time: step.time }, role)
         }));
 
-        let bars = |at: u32| {
-            let step = &steps[at as usize];
-            request.rules.bars(&step.action, step.time, request.now)
-        };
-        let barred = sessions.iter().filter(|it| it.steps.iter().any(|step| bars(step.position)));
+        let barred =
+            sessions.iter().filter(|it| it.steps.iter().any(|it| bars[it.position as usize]));
         let barred = barred.map(Session::item).collect();
         Self { request, sessions, known, new_ids, new_codes, barred }
     }

@@ -28,7 +28,15 @@ impl Rules {
 
     /// Whether `action`, taken at `done`, still bars its item.
     pub fn bars(&self, action: &Action, done: Timestamp, now: Timestamp) -> bool {
-        self.roles.of(action) != Role::Other
-            && self.bar_for.get(action).is_none_or(|span| !span.is_zero() && now < done + *span)
+        done > self.barring_after(action, now)
+    }
+
+    /// `action` bars its item if it was taken after this.
+    pub(crate) fn barring_after(&self, action: &Action, now: Timestamp) -> Timestamp {
+        match (self.roles.of(action), self.bar_for.get(action)) {
+            (Role::Other, _) | (_, Some(&Duration::ZERO)) => Timestamp::MAX,
+            (_, Some(span)) => now - *span,
+            (_, None) => Timestamp::MIN,
+        }
     }
 }

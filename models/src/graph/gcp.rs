@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use nextact_schemas::Reason;
 use serde::{Deserialize, Serialize};
 
-use super::ItemGraph;
+use super::{ItemGraph, dense_pairs};
 use crate::query::Query;
 use crate::registry::Family;
 use crate::settings::{SettingsError, within};
@@ -96,10 +96,41 @@ impl Gcp {
 struct Overlap {
     basket: Vec<u32>,
     users: Vec<u32>,
-    places: HashMap<u32, u32>,
-    /// For each of `users`, the places in `basket` of the items that they share.
-    shared: Matrix,
+    places: Places,
+    /// For each of `users`, the place in `basket` of the rarest item that they share.
+    rarest: Vec<u32>,
     weights: Vec<f32>,
+}
+
+/// Each user's place in an overlap: a table if the overlap is large enough to pay for one.
+enum Places {
+    Table(Vec<Option<u32>>),
+    Map(HashMap<u32, u32>),
+}
+
+impl Places {
+    fn new(graph: &ItemGraph, basket: &[u32]) -> Self {
+        let holders: usize = basket.iter().map(|item| graph.holders(*item).len()).sum();
+        match graph.baskets.len() {
+            users if users < 16 * holders => Self::Table(vec![None; users]),
+            _ => Self::Map(HashMap::default()),
+        }
+    }
+
+    fn get(&self, user: u32) -> Option<u32> {
+        match self {
+            Self::Table(places) => places[user as usize],
+            Self::Map(places) => places.get(&user).copied(),
+        }
+    }
+
+    #[inline]
+    fn get_or_insert(&mut self, user: u32, next: impl FnOnce() -> u32) -> u32 {
+        match self {
+            Self::Table(places) => *places[user as usize].get_or_insert_with(next),
+            Self::Map(places) => *places.entry(user).or_insert_with(next),
+        }
+    }
 }
 
 /// A basket that holds some subset, and its shared items that come after the subset's last.
@@ -107,33 +138,47 @@ type Tail<'a> = (usize, &'a [Entry]);
 
 impl Overlap {
     fn new(graph: &ItemGraph, basket: Vec<u32>, depth: usize) -> Self {
-        let (mut users, mut places) = (Vec::new(), HashMap::default());
-        let mut by_item = Matrix::new(0);
-        for &item in &basket {
-            by_item.push_row(graph.holders(item).iter().map(|&user| {
-                let place = places.entry(user).or_insert_with(|| {
-                    users.push(user);
-                    users.len() as u32 - 1
-                });
-                (*place, 1.0)
-            }));
-        }
-        let shared = by_item.widened(users.len()).transposed();
-        let mut weights = vec![0.0; users.len()];
-        weigh(&shared.rows().enumerate().collect::<Vec<_>>(), basket.len(), depth, &mut weights);
-        Self { basket, users, places, shared, weights }
+        let mut users = Vec::new();
+        let mut rarest = Vec::new();
+        let mut places = Places::new(graph, &basket);
+        let by_item: Vec<Vec<u32>> = (0..)
+            .zip(&basket)
+            .map(|(position, item)| {
+                let place = |&user: &u32| {
+                    places.get_or_insert(user, || {
+                        users.push(user);
+                        rarest.push(position);
+                        users.len() as u32 - 1
+                    })
+                };
+                graph.holders(*item).iter().map(place).collect()
+            })
+            .collect();
+        let weights = match depth == 2 && dense_pairs::suits(&by_item, users.len()) {
+            true => dense_pairs::weights(&by_item, users.len()),
+            false => sparse_weights(&by_item, users.len(), depth),
+        };
+        Self { basket, users, places, rarest, weights }
     }
 
     /// Each of the `holders` credits its weight to the rarest item that it shares.
     fn main_source(&self, holders: &[u32]) -> u32 {
         let mut credits = vec![0.0_f32; self.basket.len()];
-        for place in holders.iter().filter_map(|user| self.places.get(user)) {
-            let (rarest, _) = self.shared.row(*place as usize)[0];
-            credits[rarest as usize] += self.weights[*place as usize];
+        for place in holders.iter().filter_map(|user| self.places.get(*user)) {
+            credits[self.rarest[place as usize] as usize] += self.weights[place as usize];
         }
         let most = self.basket.iter().zip(credits).min_by(|a, b| b.1.total_cmp(&a.1));
         *most.expect("only a basket with items gives scores").0
     }
+}
+
+/// `by_item` has the holders of each of the user's items, as places below `users`.
+pub(super) fn sparse_weights(by_item: &[Vec<u32>], users: usize, depth: usize) -> Vec<f32> {
+    let mut matrix = Matrix::new(users);
+    by_item.iter().for_each(|holders| matrix.push_row(holders.iter().map(|place| (*place, 1.0))));
+    let (shared, mut weights) = (matrix.transposed(), vec![0.0; users]);
+    weigh(&shared.rows().enumerate().collect::<Vec<_>>(), by_item.len(), depth, &mut weights);
+    weights
 }
 
 /// `tails` are the holders of one subset. Weighs in its extensions by up to `depth` more items.

@@ -3,6 +3,7 @@
 //! The graph keeps the baskets and, for each item, who holds it. An item's edges are counted when
 //! asked for, so its size follows the events and not the squares of the baskets.
 
+mod dense_pairs;
 pub(crate) mod gcp;
 pub(crate) mod similarity;
 
@@ -68,7 +69,12 @@ impl ItemGraph {
 
     /// Adds the weight of each of the item's edges, and its own frequency.
     fn count_edges(&self, item: u32, weights: &mut Accumulator) {
-        self.holders(item).iter().for_each(|user| self.credit_basket(*user, 1.0, weights));
+        for users in self.holders(item).chunks(32) {
+            // Baskets lie all over memory. Touching several first lets their fetches overlap.
+            let firsts = users.iter().map(|user| self.baskets[*user as usize][0]);
+            std::hint::black_box(firsts.fold(0, u32::wrapping_add));
+            users.iter().for_each(|user| self.credit_basket(*user, 1.0, weights));
+        }
     }
 }
 
