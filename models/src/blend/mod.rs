@@ -64,7 +64,7 @@ impl BlendSettings {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Blend {
-    signals: Signals,
+    signals: Box<Signals>,
     ranker: Network,
     intent: Network,
     untouched_share: f64,
@@ -108,7 +108,7 @@ impl Family for Blend {
         let figures =
             figures.into_iter().filter_map(|(name, it)| Some((name.into(), it?))).collect();
         let untouched_share = training.settings.blend.untouched_share;
-        Self { signals, ranker, intent, untouched_share, figures }
+        Self { signals: Box::new(signals), ranker, intent, untouched_share, figures }
     }
 
     fn rank(&self, query: &Query, list: &mut Shortlist) {
