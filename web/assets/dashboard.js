@@ -71,8 +71,8 @@ function showStatus(status) {
   const figure = (model, name, digits) => model.figures[name]?.toFixed(digits) ?? "–";
   const state = (model) => (model.pinned ? "pinned" : model.live ? "live" : model.rejection ? `rejected: ${model.rejection}` : "");
   const models = status.models.filter((model, place) => place < SHOWN_MODELS || model.live);
-  fill("models", ["Version", "Model", "Fitted", "Events", "MRR@10", "Fit", "State"],
-    models.map((model) => [model.version, model.model, ago(model.fitted_at, at), count(model.figures.events), figure(model, "check_mrr@10", 3), `${figure(model, "fit_seconds", 1)} s`, state(model)]),
+  fill("models", ["Version", "Model", "Fitted", "Events", "Held-out MRR@10", "MRR@10 in its check", "Fit", "State"],
+    models.map((model) => [model.version, model.model, ago(model.fitted_at, at), count(model.figures.events), figure(model, "candidate_mrr@10", 3), figure(model, "check_mrr@10", 3), `${figure(model, "fit_seconds", 1)} s`, state(model)]),
     "None yet. Until there is one, users get recent and trending items.");
   fill("workers", ["Worker", "State", "Shards", "Events", "Model"],
     workers.map((worker) => [worker.process, worker.ready ? "ready" : "catching up", worker.shards.join(" "), count(worker.events), worker.model ?? "none"]),
