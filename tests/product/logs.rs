@@ -8,6 +8,7 @@ use tempfile::TempDir;
 
 use crate::harness::*;
 use crate::real_logs::{log, more_log};
+use crate::serving::feed;
 
 pub fn csv_of(events: &[Event]) -> String {
     let rows = events.iter().map(|event| {
@@ -90,6 +91,30 @@ fn bad_rows_stop_every_command_until_they_are_allowed() {
         );
     }
     assert_eq!(folder.json("check log --skip-bad-rows")["rejected"][0]["line"], 2_002);
+}
+
+#[test]
+fn todays_catalogue_does_not_show_replay_an_item_before_its_time() {
+    let mut events = simulated(1, 30_000, 300, 90);
+    events.push(event("u0", "future", "buy", 30_000));
+    let folder = Folder::with("log", &csv_of(&events));
+    std::fs::write(
+        folder.0.path().join("feed"),
+        feed(90) + "future,Future,c0,red\nunseen,Unseen,c0,red\n",
+    )
+    .unwrap();
+    let listed = |flags: &str| {
+        let report = folder
+            .json(&format!("replay log --model trending --catalogue feed --cases cases{flags}"));
+        assert!(report["models"]["trending"]["coverage"].as_f64().unwrap() <= 1.0);
+        let cases = std::fs::read_to_string(folder.0.path().join("cases")).unwrap();
+        let lists: Vec<_> = cases
+            .lines()
+            .map(|case| serde_json::from_str::<Value>(case).unwrap()["list"].to_string())
+            .collect();
+        ["future", "unseen"].map(|item| lists.iter().any(|list| list.contains(item)))
+    };
+    assert_eq!([listed(""), listed(" --no-fill")], [[false, true], [false, false]]);
 }
 
 #[test]

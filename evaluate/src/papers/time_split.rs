@@ -41,17 +41,23 @@ pub(super) fn run(args: &EvaluateArgs, experiment: &Experiment) -> Result<Report
         for record in &mut records {
             bar.set_message(record.model.as_str());
             let chosen = match &validation {
-                Some(validation) => validation.choose(record, &candidates)?,
+                Some(validation) => validation.choose(record, &candidates, settings)?,
                 None => settings,
             };
             split.examine(record, chosen)?;
             bar.inc(1);
         }
     }
-    Ok(report(experiment, &whole, records, runs))
+    Ok(report(args, experiment, &whole, records, runs))
 }
 
-fn report(experiment: &Experiment, whole: &Split, records: Vec<Record>, runs: usize) -> Report {
+fn report(
+    args: &EvaluateArgs,
+    experiment: &Experiment,
+    whole: &Split,
+    records: Vec<Record>,
+    runs: usize,
+) -> Report {
     let Exam { training, now, truths, .. } = &whole.exam;
     let mut report = Report::new("time-split", experiment, records, HEADLINE);
     report.method = format!("Trained before {now}, tested from then on.");
@@ -73,7 +79,10 @@ fn report(experiment: &Experiment, whole: &Split, records: Vec<Record>, runs: us
         CUTOFFS.iter().for_each(|k| report.t_test(metric.at(*k)));
     }
     report.show(&["map_paper@1", "f1@10", "map@10", "ndcg@10"]);
-    report.charts.extend(Chart::of_delays(&Delays::of(&whole.histories, &experiment.settings)));
+    // Tuned cuts may differ by model and by run, so no one chart shows them.
+    if !args.tune.iter().any(|axis| axis.field == "quantiles") {
+        report.charts.extend(Chart::of_delays(&Delays::of(&whole.histories, &experiment.settings)));
+    }
     report
 }
 
@@ -136,6 +145,7 @@ impl<'a> Split<'a> {
         &self,
         record: &mut Record,
         candidates: &'c [Candidate],
+        untuned: &ModelSettings,
     ) -> Result<&'c ModelSettings, Error> {
         let scored =
             candidates.iter().map(|it| Ok((self.headline(record.model, &it.settings)?, it)));
@@ -143,7 +153,9 @@ impl<'a> Split<'a> {
         scored.sort_by(|a, b| b.0.total_cmp(&a.0));
         let (best, chosen) = scored[0];
         // Settings of another family make no difference, and are not worth a mention.
-        if scored.iter().any(|(score, _)| *score < best) {
+        if scored.iter().any(|(score, _)| *score < best)
+            || self.headline(record.model, untuned)? != best
+        {
             record.tuned.push(chosen.label.clone());
         }
         Ok(&chosen.settings)

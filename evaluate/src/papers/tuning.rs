@@ -11,7 +11,7 @@ use crate::Error;
 #[derive(Clone, Debug)]
 pub(crate) struct Axis {
     table: String,
-    field: String,
+    pub field: String,
     values: Vec<Value>,
 }
 

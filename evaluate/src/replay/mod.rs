@@ -11,9 +11,9 @@ use std::cell::LazyCell;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use nextact_models::{Model, Request, Rules, Trends, fit, open_sessions, recommend};
-use nextact_schemas::{Catalogue, History, ItemId, Timestamp};
+use nextact_schemas::{Catalogue, History, ItemId, Listing, Timestamp};
 use rayon::prelude::*;
 
 use self::cases::{Case, CaseFile};
@@ -122,7 +122,7 @@ impl Replay<'_> {
                     file.write(model.name(), (&log.users[case.user], case), &list)?;
                 }
             }
-            contender.listed.extend(list.into_iter().map(|entry| entry.item));
+            contender.listed.extend(list.into_iter().take(LIST_LENGTH).map(|entry| entry.item));
         }
         Ok(())
     }
@@ -145,7 +145,12 @@ pub(crate) fn run(
     }
     let items = log.items();
     let schedule = Schedule::new(log, items, &cases, args.refits);
-    let rules = Rules { fill: rules.fill && !args.no_fill, ..rules.clone() };
+    let (mut rules, length) = (rules.clone(), rules.length);
+    if args.no_fill {
+        (rules.fill, rules.new_item_share) = (false, 0.0);
+    }
+    let first_times = first_times(log);
+    let catalogue = &dated(catalogue, &first_times);
     let file = args.cases.as_deref().map(CaseFile::create).transpose()?;
     let mut replay = Replay { log, rules, catalogue, file };
 
@@ -199,7 +204,38 @@ pub(crate) fn run(
         }
     }
     replay.file.map(CaseFile::finish).transpose()?;
-    Ok(summary::report(args, &experiment, (&cases, items), &schedule, contenders))
+    for contender in &mut contenders {
+        contender.listed.retain(|item| first_times.contains_key(item));
+    }
+    let mut report = summary::report(args, &experiment, (&cases, items), &schedule, contenders);
+    if length < LIST_LENGTH {
+        report.notes.push(format!(
+            "Lists hold only {length} items, so the figures at {LIST_LENGTH} count only those."
+        ));
+    }
+    Ok(report)
+}
+
+fn first_times(log: &Log) -> HashMap<&ItemId, Timestamp> {
+    let mut first_times = HashMap::default();
+    for (_, step) in log.events() {
+        let first = first_times.entry(&step.item).or_insert(step.time);
+        *first = step.time.min(*first);
+    }
+    first_times
+}
+
+/// Today's feed lists items that did not exist earlier in the log. Offering them as new would be
+/// seeing the future, so an item without a date is published by its first event.
+fn dated(catalogue: &Catalogue, first_times: &HashMap<&ItemId, Timestamp>) -> Catalogue {
+    let mut dated = catalogue.clone();
+    for listing in catalogue.listings().filter(|listing| listing.published_at.is_none()) {
+        if let Some(first) = first_times.get(&listing.item) {
+            let published_at = Some(*first + Duration::from_micros(1));
+            dated.list(Listing { published_at, ..listing.clone() }, *first);
+        }
+    }
+    dated
 }
 
 #[cfg(test)]
