@@ -73,8 +73,14 @@ pub fn set_up(settings: &Settings, state: &StateDir, stop: &Stop) -> anyhow::Res
     Ok(Pipeline { bus, topics, store, shards, clock: settings.clock(), stop: stop.clone() })
 }
 
-/// For commands that act on a pipeline that workers have set up. The cluster is not checked.
-pub fn existing(settings: &Settings) -> anyhow::Result<(Pipeline, Identity)> {
+/// For commands that act on a pipeline that workers have set up.
+pub fn existing(settings: &Settings) -> anyhow::Result<Pipeline> {
+    let (pipeline, _) = existing_on_any_cluster(settings)?;
+    pipeline.store.identity_on(pipeline.bus.cluster_id(), pipeline.shards)?;
+    Ok(pipeline)
+}
+
+pub fn existing_on_any_cluster(settings: &Settings) -> anyhow::Result<(Pipeline, Identity)> {
     let store = store(settings)?;
     let identity = store.identity()?.with_context(|| {
         format!("no worker has used the store {}; check --store and --name", store.location())

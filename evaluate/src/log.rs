@@ -65,10 +65,6 @@ impl Log {
         self.order.len()
     }
 
-    pub fn items(&self) -> usize {
-        self.steps.iter().flatten().map(|step| &step.item).collect::<HashSet<_>>().len()
-    }
-
     pub fn events(&self) -> impl Iterator<Item = (usize, &Step)> {
         (0..self.len()).filter_map(|index| self.event(index))
     }

@@ -155,18 +155,16 @@ impl Topic {
             };
             if held.unchecked.is_empty() && !held.checked.as_ref().is_some_and(is_current) {
                 let mut keys: BTreeSet<ItemId> = held.fingerprints.keys().cloned().collect();
-                let known = view
-                    .trained()
-                    .iter()
-                    .flat_map(|model| model.items())
-                    .filter(|item| Shard::of_key(item.as_bytes(), live.serving.shards) == *shard)
-                    .cloned()
-                    .collect::<Vec<_>>();
-                keys.extend(if self.kind == Kind::Similar {
-                    known
-                } else {
-                    vec![TRENDING_KEY.into()]
-                });
+                match self.kind {
+                    Kind::Similar => {
+                        let known = view.trained().into_iter().flat_map(|model| model.items());
+                        let is_ours = |item: &&ItemId| {
+                            Shard::of_key(item.as_bytes(), live.serving.shards) == *shard
+                        };
+                        keys.extend(known.filter(is_ours).cloned());
+                    }
+                    Kind::Trending => keys.extend([TRENDING_KEY.into()]),
+                }
                 (held.unchecked, held.checked) =
                     (keys.into_iter().collect(), Some((edition.clone(), Instant::now())));
             }

@@ -4,8 +4,7 @@ use crate::connect;
 use crate::settings::Settings;
 
 pub fn forget(settings: &Settings, user: &str) -> anyhow::Result<()> {
-    let (pipeline, _) = connect::existing(settings)?;
-    pipeline.store.identity_on(pipeline.bus.cluster_id(), pipeline.shards)?;
+    let pipeline = connect::existing(settings)?;
     nextact_ingest::forget(&pipeline, &user.into())?;
     println!(
         "Asked to forget {user}. The worker that owns the user erases the events and withdraws the list."
@@ -14,7 +13,7 @@ pub fn forget(settings: &Settings, user: &str) -> anyhow::Result<()> {
 }
 
 pub fn accept_loss(settings: &Settings) -> anyhow::Result<()> {
-    let (pipeline, identity) = connect::existing(settings)?;
+    let (pipeline, identity) = connect::existing_on_any_cluster(settings)?;
     pipeline.bus.create_missing(&pipeline.topics.all(pipeline.shards), &pipeline.topics)?;
     let gaps = nextact_ingest::accept_loss(&pipeline, identity)?;
     for gap in &gaps {

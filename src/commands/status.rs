@@ -33,8 +33,7 @@ pub struct Status {
 }
 
 pub fn run(settings: &Settings, json: bool) -> anyhow::Result<()> {
-    let (pipeline, _) = connect::existing(settings)?;
-    pipeline.store.identity_on(pipeline.bus.cluster_id(), pipeline.shards)?;
+    let pipeline = connect::existing(settings)?;
     let status = Status::gather(&pipeline)?;
     if json {
         println!("{}", serde_json::to_string_pretty(&status)?);

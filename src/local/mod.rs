@@ -63,7 +63,8 @@ pub fn run(args: Args, mut settings: Settings) -> anyhow::Result<()> {
     history.iter().for_each(|event| actions.add(&event.action));
     actions.require_each(&settings.target)?;
     settings.live_model()?;
-    let feed = args.catalogue.as_deref().map(|file| Feed::read(file, &settings)).transpose()?;
+    let catalogue =
+        args.catalogue.as_deref().map(|file| Feed::read(file, &settings)).transpose()?;
 
     let stop = supervisor::stop_on_signal()?;
     let broker = EmbeddedBroker::start()?;
@@ -77,8 +78,8 @@ pub fn run(args: Args, mut settings: Settings) -> anyhow::Result<()> {
         ),
         _ => error,
     })?;
-    if let Some(feed) = feed {
-        eprintln!("{}", feed.load(&worker.pipeline.bus, &worker.pipeline.topics)?);
+    if let Some(catalogue) = catalogue {
+        eprintln!("{}", catalogue.load(&worker.pipeline.bus, &worker.pipeline.topics)?);
     }
     let mut process = Process::start(&settings, &worker.pipeline.store, Some(&worker), &stop)?;
     let lists = args

@@ -143,13 +143,13 @@ pub(crate) fn run(
     if cases.is_empty() {
         return Err(Error::NoCases { cut: log.cut(), lead: args.lead.into() });
     }
-    let items = log.items();
+    let first_times = first_times(log);
+    let items = first_times.len();
     let schedule = Schedule::new(log, items, &cases, args.refits);
     let (mut rules, length) = (rules.clone(), rules.length);
     if args.no_fill {
         (rules.fill, rules.new_item_share) = (false, 0.0);
     }
-    let first_times = first_times(log);
     let catalogue = &dated(catalogue, &first_times);
     let file = args.cases.as_deref().map(CaseFile::create).transpose()?;
     let mut replay = Replay { log, rules, catalogue, file };
