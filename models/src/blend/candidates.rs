@@ -13,7 +13,7 @@ use crate::wrmf::dot;
 
 /// How many of the user's latest items each signal reads.
 const TASTE_SOURCES: usize = 300;
-const GRAPH_SOURCES: usize = 60;
+const GRAPH_SOURCES: usize = 100;
 const FOLLOWED_SOURCES: usize = 20;
 /// How many items each signal proposes. Many are proposed by several.
 const OWN: usize = 60;
@@ -54,8 +54,9 @@ struct Taste {
 }
 
 impl Taste {
-    fn of(signals: &Signals, row: &[Entry], steps: usize) -> Self {
-        let vector = signals.factors.taste(row, steps);
+    fn of(signals: &Signals, row: &[Entry]) -> Self {
+        // Further steps fit the history more closely, and what comes next no better.
+        let vector = signals.factors.taste(row, 1);
         Self { length: dot(&vector, &vector).sqrt(), vector }
     }
 
@@ -106,7 +107,7 @@ impl<'a, L: Live> Candidates<'a, L> {
             profile.sessions.iter().copied().filter(is_liked).take(TASTE_SOURCES).collect();
         all.follow_edges(&liked);
         let row: Vec<Entry> = liked.iter().map(|it| (it.item(), interest(*it))).collect();
-        all.tastes = [Taste::of(signals, &row, 3), Taste::of(signals, &all.sources, 2)];
+        all.tastes = [Taste::of(signals, &row), Taste::of(signals, &all.sources)];
         all.describe_context();
         all
     }
@@ -134,7 +135,7 @@ impl<'a, L: Live> Candidates<'a, L> {
         for (rank, &session) in liked.iter().take(GRAPH_SOURCES).enumerate() {
             let value = 0.05 + signals.sequence.value(session, profile.now);
             let visits = profile.visits_since(session) as f32;
-            let lately = value / (1.0 + 0.3 * rank as f32) / (1.0 + 0.5 * visits);
+            let lately = value / (1.0 + 0.15 * rank as f32) / (1.0 + 0.5 * visits);
             (total, total_lately) = (total + value, total_lately + lately);
             self.sources.push((session.item(), lately));
             for &(item, weight) in signals.together.row(session.item() as usize) {
@@ -260,14 +261,17 @@ impl<'a, L: Live> Candidates<'a, L> {
         for (feature, value) in row.0[AllHour as usize..].iter_mut().zip(pulse) {
             *feature = pulse_scale(value);
         }
-        let [hour, day, week, ..] = pulse;
+        let [hour, day, week, _, day_targets, _] = pulse;
         row.set(&[
             (HourShare, hour / (self.peaks[0] + 0.05)),
             (DayShare, day / (self.peaks[1] + 0.05)),
+            (TargetShare, day_targets / (self.peaks[4] + 0.05)),
         ]);
         if day > 0.0 {
             // The ratio doubles for each 28 hours of age.
-            row[TrendAge] = doublings(4.0 * 28.0 * ((week + 1e-6) / (day + 1e-6)).log2());
+            let hours = 28.0 * ((week + 1e-6) / (day + 1e-6)).log2();
+            row[TrendAge] = doublings(4.0 * hours);
+            row[Unseen] = (row[Idle] - doublings(60.0 * hours)).clamp(-3.0, 3.0);
         }
         if hour > 0.001 {
             row[Freshness] = 8.0 - doublings(8.0 * (day / hour).log2());

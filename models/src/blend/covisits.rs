@@ -13,7 +13,7 @@ const LATEST_USERS: usize = 400;
 /// Only the items with the most users get edges, which bounds a model's size.
 const MOST_ITEMS: usize = 100_000;
 /// How many places along a user's trail count as near, and as soon after.
-const NEAR: usize = 50;
+const NEAR: usize = 100;
 const SOON: usize = 5;
 /// Added to an item's users, so that an edge with little behind it is weak.
 const SHRINK: f32 = 3.0;

@@ -27,7 +27,8 @@ macro_rules! features {
     };
 }
 
-// Counts and times are on the scale of `doublings`. Stored models depend on this order.
+// Counts and times are on the scale of `doublings`. Stored models depend on this order, so a new
+// feature goes last, where a model from before it gives it no weight.
 features! {
     Own {
         Touched = 6.0,
@@ -117,6 +118,30 @@ features! {
         /// Only in training: the label is an action that falls short of a target.
         Shortfall = 0.0,
         TouchedShortfall = 0.0,
+    }
+    Own {
+        /// The visits that began with it, and those that ended with it.
+        Opened = 0.0,
+        Closed = 0.0,
+        /// How often the user came back to it from another item.
+        Returns = 0.0,
+        /// It had an action that raises the chance of a target, and the steps since that.
+        Telling = 0.0,
+        AfterBest = 0.0,
+        /// How much likelier this user is than others to follow that action with a target.
+        Habit = 0.0,
+        LastDwell = 0.0,
+        /// The steps, on any item, of its last visit.
+        VisitSize = 0.0,
+        /// The user has taken a target action on something else since.
+        Overtaken = 0.0,
+        /// `Idle`, for touched items alone.
+        OwnIdle = 0.0,
+    }
+    Trend {
+        /// How much newer its events are than the user's last step.
+        Unseen = 0.0,
+        TargetShare = 0.0,
     }
 }
 

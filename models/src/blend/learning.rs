@@ -68,13 +68,26 @@ struct Schedule {
     rate: f32,
     /// On the squares of the weights.
     penalty: f32,
+    /// The same, for those that are not linear.
+    hidden_penalty: f32,
+}
+
+impl Schedule {
+    /// The penalty on one weight. The base rate has none.
+    fn restraint(&self, weight: usize) -> f32 {
+        match (weight / UNITS, weight % UNITS) {
+            (feature, 0) if feature == Feature::Constant as usize => 0.0,
+            (_, 0) => self.penalty,
+            _ => self.hidden_penalty,
+        }
+    }
 }
 
 impl Loss {
     fn schedule(self) -> Schedule {
         match self {
-            Self::Choice => Schedule { passes: 8, rate: 0.01, penalty: 20.0 },
-            Self::Chance => Schedule { passes: 6, rate: 0.02, penalty: 5.0 },
+            Self::Choice => Schedule { passes: 8, rate: 0.01, penalty: 30.0, hidden_penalty: 90.0 },
+            Self::Chance => Schedule { passes: 6, rate: 0.02, penalty: 20.0, hidden_penalty: 20.0 },
         }
     }
 
@@ -203,11 +216,11 @@ impl<'a> Learner<'a> {
         self.steps += 1;
         let [warm, warm_square] = MEMORY.map(|memory| 1.0 / (1.0 - memory.powi(self.steps)));
         // The penalty is on the whole loss, so that more examples outweigh it.
-        let penalty = self.loss.schedule().penalty * batch as f32 / self.examples.len() as f32;
+        let (schedule, share) = (self.loss.schedule(), batch as f32 / self.examples.len() as f32);
         for (at, (weight, [mean, square])) in
             self.weights.iter_mut().zip(&mut self.moments).enumerate()
         {
-            let slope = slopes[at] + penalty * restraint(at) * *weight;
+            let slope = slopes[at] + share * schedule.restraint(at) * *weight;
             *mean += (1.0 - MEMORY[0]) * (slope - *mean);
             *square += (1.0 - MEMORY[1]) * (slope * slope - *square);
             *weight -= rate * *mean * warm / ((*square * warm_square).sqrt() + 1e-3);
@@ -216,14 +229,5 @@ impl<'a> Learner<'a> {
             (*weight, *mean, *square) = (flushed(*weight), flushed(*mean), flushed(*square));
         }
         self.weights[WIDTH * UNITS] = 1.0;
-    }
-}
-
-/// How hard the penalty bears on a weight: not on the base rate, and most on what is not linear.
-fn restraint(weight: usize) -> f32 {
-    match (weight / UNITS, weight % UNITS) {
-        (feature, 0) if feature == Feature::Constant as usize => 0.0,
-        (_, 0) => 1.0,
-        _ => 3.0,
     }
 }

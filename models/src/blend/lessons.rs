@@ -26,6 +26,25 @@ const SURE_RIVALS: f32 = 6.0;
 /// The same for the latest sessions that reach no target.
 const SURE_SESSIONS: f32 = 8.0;
 
+/// These tell one stretch of the log from another, so `intent` would learn its chance swings.
+const DRIFTING: [Feature; 12] = {
+    use Feature::*;
+    [
+        HourPeak,
+        DayPeak,
+        ModelAge,
+        AllWeek,
+        TargetsWeek,
+        TrendAge,
+        Users,
+        Takers,
+        Age,
+        Quiet,
+        Mainstream,
+        Unknown,
+    ]
+};
+
 impl Live for PastTrends {
     fn codes(&self) -> usize {
         self.items()
@@ -167,11 +186,8 @@ impl Lessons {
         });
         let (slots, labels): (Vec<_>, Vec<_>) = sampled.unzip();
         let mut rows = candidates.rows(&slots);
-        // These tell one stretch of the log from another, so they would learn its chance swings.
         // A feature that never varies in training is ignored in serving.
-        for row in &mut rows {
-            row.set(&[Feature::HourPeak, Feature::DayPeak, Feature::ModelAge].map(|it| (it, 0.0)));
-        }
+        rows.iter_mut().for_each(|row| row.set(&DRIFTING.map(|feature| (feature, 0.0))));
         self.intent.push(rows.into_iter().zip(labels));
     }
 }

@@ -9,6 +9,7 @@ mod features;
 mod learning;
 mod lessons;
 mod network;
+mod outcomes;
 mod profile;
 mod questions;
 mod serving;

@@ -21,7 +21,7 @@ const PERIOD_SHARE: f32 = 0.17;
 /// Questions are drawn from many more targets than they need, so that they span seasons and fads.
 const TARGETS_PER_QUESTION: f32 = 20.0;
 /// Where targets are few, each is asked about from up to this many moments.
-const RETELLINGS: usize = 3;
+const RETELLINGS: usize = 5;
 /// The share of questions that are asked right after the step before, if that was just now.
 const PROMPT_SHARE: f32 = 0.15;
 /// The share of questions in which nothing is barred, for rules that let items come back.
@@ -111,7 +111,7 @@ fn some_moment_before(steps: &[CodedStep], step: usize, random: &mut Rng) -> Tim
         Some(previous) if random.f32() < PROMPT_SHARE && time <= previous.time + BURST => {
             previous.time + INSTANT
         }
-        _ => time - some_time(random, 900.0, 4.0 * 3_600.0),
+        _ => time - some_time(random, 1_200.0, 3.0 * 3_600.0),
     }
 }
 
@@ -137,7 +137,7 @@ fn ranking_questions(
     };
     let mut questions: Vec<_> =
         targets.iter().cycle().take(retellings).filter_map(&mut ask).take(wanted).collect();
-    questions.extend(others.iter().filter_map(ask).take(wanted.saturating_sub(targets.len()) / 2));
+    questions.extend(others.iter().filter_map(ask).take(wanted.saturating_sub(targets.len()) / 3));
     questions
 }
 
@@ -161,7 +161,7 @@ fn intent_questions(
 impl Plan {
     pub fn new(training: &Training) -> Self {
         let end = training.end();
-        let wanted = (training.histories.events() / 40).clamp(4_000, 30_000);
+        let wanted = (training.histories.events() / 40).clamp(8_000, 30_000);
         let random = &mut Rng::with_seed(0);
         let Some((mut periods, earliest)) = periods(training, wanted) else {
             return Self::default();

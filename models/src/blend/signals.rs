@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::covisits::Covisits;
 use super::features::{Feature::*, Row, doublings, span};
+use super::outcomes::ActionOutcomes;
 use crate::neighbours::OtherThan;
 use crate::registry::Family;
 use crate::sequence::{SequenceKind, SequenceModel};
@@ -15,8 +16,6 @@ use crate::wrmf::{Wrmf, WrmfSettings};
 
 const FORTNIGHT: f64 = 14.0 * 86_400.0;
 const POPULAR_KEPT: usize = 1_000;
-/// A rate is shrunk as if this many more sessions had shown the usual one.
-const PRIOR_SESSIONS: f32 = 20.0;
 /// Factors and sequences are learned from a sample of the users with at most about this many events.
 const SAMPLED_EVENTS: usize = 2_000_000;
 
@@ -59,7 +58,7 @@ impl Signals {
     pub fn fit(training: &Training) -> Self {
         let as_of = training.end();
         let mut items = vec![ItemFacts::default(); training.histories.items()];
-        let mut outcomes = ActionOutcomes::new(training.actions.len());
+        let mut outcomes = ActionOutcomes::default();
         training.for_each_session(|session| {
             items[session.item() as usize].count(session, as_of);
             outcomes.count(session);
@@ -94,6 +93,11 @@ impl Signals {
 
     pub fn lift(&self, action: u32) -> f32 {
         self.lifts[action as usize]
+    }
+
+    /// About the share of sessions with this action that reach a target.
+    pub fn usual_rate(&self, action: u32) -> f32 {
+        (self.conversion * self.lift(action).exp2()).min(0.5)
     }
 
     /// `seen` is when the user last acted.
@@ -137,42 +141,8 @@ fn fit_factors(training: &Training, items: &[ItemFacts]) -> Wrmf {
     // An item with one user links nobody.
     let is_shared = |session: Session| items[session.item() as usize].users > 1.0;
     let by_user = training.matrix(|it| if is_shared(it) { interest(it) } else { 0.0 });
-    let (factors, iterations, lambda, solver_steps) = (32, 6, 10.0, 2);
+    let (factors, iterations, lambda, solver_steps) = (32, 6, 20.0, 2);
     let settings = WrmfSettings { factors, iterations, lambda, solver_steps, ..Default::default() };
     let (by_user, items) = by_user.without_empty_lines();
     Wrmf::of(&by_user, &items, 1.0, &settings)
-}
-
-/// By action: the sessions that held it before any target, and those of them that reached one.
-struct ActionOutcomes(Vec<[f64; 2]>);
-
-impl ActionOutcomes {
-    fn new(actions: usize) -> Self {
-        Self(vec![[0.0; 2]; actions + 1])
-    }
-
-    fn count(&mut self, session: Session) {
-        let (reached, mut counted) = (f64::from(session.in_basket()), 0_u128);
-        for step in session.steps.iter().take_while(|step| step.role != Role::Target) {
-            if counted >> step.action & 1 == 0 {
-                counted |= 1 << step.action;
-                let [held, followed] = &mut self.0[step.action as usize];
-                (*held, *followed) = (*held + 1.0, *followed + reached);
-            }
-        }
-    }
-
-    fn lifts(&self) -> Vec<f32> {
-        let most = self.0.iter().map(|counts| counts[0] as f32).fold(0.0, f32::max);
-        let [held, followed] = [0, 1].map(|at| self.0.iter().map(|it| it[at] as f32).sum::<f32>());
-        let usual = (followed + 1.0) / (held + PRIOR_SESSIONS);
-        let lift = |counts: &[f64; 2]| {
-            let [held, followed] = counts.map(|it| it as f32);
-            // Until the log says otherwise, a rarer action, such as a cart, is taken to mean more.
-            let expected = usual * (most / held.max(1.0)).sqrt().clamp(1.0, 3.0);
-            let rate = (followed + PRIOR_SESSIONS * expected) / (held + PRIOR_SESSIONS);
-            if held > 0.0 { (rate / usual).log2() } else { 0.0 }
-        };
-        self.0.iter().map(lift).collect()
-    }
 }
