@@ -20,14 +20,15 @@ def first_list_of(brokers: str, wanted: str) -> list[str]:
         if message.error():
             raise KafkaException(message.error())
         user, payload = (message.key() or b"").decode(), message.value()
+        # A worker that was paused may publish an old list late, so the highest version counts.
+        version = int(dict(message.headers() or []).get("nextact-version") or 0)
+        if version <= versions.get(user, 0):
+            continue
+        versions[user] = version
         if payload is None:  # The user was forgotten.
             lists.pop(user, None)
-            continue
-        published = json.loads(payload)
-        # A worker that was paused may publish an old list late, so the highest version counts.
-        if published["version"] > versions.get(user, 0):
-            versions[user] = published["version"]
-            lists[user] = [entry["item"] for entry in published["items"]]
+        else:
+            lists[user] = [entry["item"] for entry in json.loads(payload)["items"]]
     consumer.close()
     return lists[wanted]
 

@@ -27,7 +27,7 @@ pub fn patiently<T>(
 ) -> anyhow::Result<T> {
     let is_outage = |error: &anyhow::Error| {
         error.downcast_ref().is_some_and(StoreError::is_outage)
-            || matches!(error.downcast_ref(), Some(BusError::Kafka(_)))
+            || error.downcast_ref().is_some_and(BusError::is_outage)
     };
     let started = Instant::now();
     loop {

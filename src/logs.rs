@@ -78,27 +78,6 @@ pub fn doubts(actions: &ActionCounts, settings: &Settings) -> Vec<String> {
         .collect()
 }
 
-/// A slip of the hand must not destroy a log, nor come to light only after all the work.
-pub fn check_output(output: &Path, inputs: &[Option<&Path>]) -> anyhow::Result<()> {
-    let is_same = |input: &&Path| {
-        input
-            .canonicalize()
-            .is_ok_and(|input| output.canonicalize().is_ok_and(|output| output == input))
-    };
-    anyhow::ensure!(
-        !inputs.iter().flatten().any(is_same),
-        "{} is read, so it cannot be written too",
-        output.display()
-    );
-    let folder = output.parent().filter(|folder| !folder.as_os_str().is_empty());
-    anyhow::ensure!(
-        folder.is_none_or(Path::is_dir) && !output.is_dir(),
-        "cannot write {}: it is a folder, or its folder is missing",
-        output.display()
-    );
-    Ok(())
-}
-
 pub fn refuse_bad_rows(report: &Report, settings: &Settings) -> Result<(), LogError> {
     match report.describe_bad_rows(10) {
         Some(bad_rows) if settings.skip_bad_rows => eprintln!("Leaving out bad rows. {bad_rows}"),

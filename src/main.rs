@@ -4,17 +4,22 @@
 #[macro_use(eprintln, print, println)]
 extern crate anstream;
 
+mod backfill;
 mod cli;
 mod commands;
 mod connect;
+mod feed;
 mod local;
 mod logging;
 mod logs;
+mod outputs;
 mod process;
 mod reporter;
 mod roles;
 mod settings;
+mod status;
 mod supervisor;
+mod versions;
 mod watching;
 
 use std::io::{ErrorKind, Write};
@@ -48,9 +53,9 @@ fn main() -> ExitCode {
 fn run(Cli { command, flags }: Cli) -> anyhow::Result<()> {
     let defaults =
         if matches!(command, Command::Local(_)) { local::defaults() } else { Settings::default() };
-    let settings = Settings::load(defaults, &flags, std::env::vars())?;
+    let settings = Settings::load(defaults, &flags, std::env::vars_os())?;
     match command {
-        Command::Local(args) => local::run(args, settings),
+        Command::Local(args) => local::run(args, settings, &flags),
         Command::Check { log, json } => commands::check::run(&settings, &log, json),
         Command::Replay { log, catalogue, args } => {
             commands::judge::replay(&settings, &log, catalogue.as_deref(), &args)

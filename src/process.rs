@@ -7,10 +7,10 @@ use nextact_schemas::{Stop, WallClock};
 use nextact_store::{Failure, Store};
 use nextact_web::{Overview, Server, Site};
 
-use crate::commands::status::Status;
 use crate::reporter::Reporter;
 use crate::roles::Worker;
 use crate::settings::Settings;
+use crate::status::Status;
 use crate::supervisor::Supervisor;
 
 pub struct Process {
@@ -46,10 +46,11 @@ impl Process {
                 "without the setting http_token, only health and metrics are served beyond loopback"
             );
         }
-        let advertised = settings
-            .advertise
-            .clone()
-            .unwrap_or_else(|| reachable(http.address(), &settings.brokers).to_string());
+        let advertised = match (&settings.advertise, worker) {
+            (Some(address), _) => address.clone(),
+            (None, Some(_)) => reachable(http.address(), &settings.brokers).to_string(),
+            (None, None) => http.address().to_string(),
+        };
         let role = if worker.is_some() { "worker" } else { "trainer" };
         let name = format!("{role}-{:06x}", fastrand::u32(..1 << 24));
         tracing::info!("{name} serves HTTP on http://{}", http.address());
@@ -100,13 +101,30 @@ fn overview_of(worker: &Worker) -> Overview {
 
 /// For a listener on every interface, the one that leads to Kafka. No packet is sent.
 fn reachable(listening: SocketAddr, brokers: &str) -> SocketAddr {
-    let towards_kafka = || {
-        let socket = UdpSocket::bind((listening.ip(), 0))?;
-        socket.connect(brokers.split(',').next().unwrap_or_default().trim())?;
-        socket.local_addr()
+    let towards = |broker: &str| {
+        let broker = broker.trim().rsplit("://").next().unwrap_or_default();
+        let socket = UdpSocket::bind((listening.ip(), 0)).ok()?;
+        socket.connect(broker).or_else(|_| socket.connect((broker, 9092))).ok()?;
+        Some(SocketAddr::new(socket.local_addr().ok()?.ip(), listening.port()))
     };
-    match listening.ip().is_unspecified().then(towards_kafka) {
-        Some(Ok(local)) => SocketAddr::new(local.ip(), listening.port()),
-        _ => listening,
+    if !listening.ip().is_unspecified() {
+        return listening;
+    }
+    brokers.split(',').find_map(towards).unwrap_or_else(|| {
+        tracing::warn!("cannot tell at which address other workers reach this one; set advertise");
+        listening
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_way_to_kafka_is_found_however_brokers_are_written() {
+        for brokers in ["127.0.0.1:9093", "127.0.0.1", "SASL_SSL://127.0.0.1:9093, 127.0.0.2"] {
+            let found = reachable("0.0.0.0:8480".parse().unwrap(), brokers);
+            assert_eq!(found.to_string(), "127.0.0.1:8480", "{brokers}");
+        }
     }
 }

@@ -1,6 +1,5 @@
 //! Writes what `status` and the dashboard show of a process to the store.
 
-use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use nextact_schemas::{Stop, Timestamp, WallClock};
@@ -56,8 +55,9 @@ impl Reporter {
             self.listed_traffic =
                 (listed_traffic(worker), Instant::now() + 100 * started.elapsed());
         }
-        let counts = ["nextact_events_stored_total", "nextact_lists_published_total"]
-            .map(|name| counter(name).values().sum::<u64>() as f64);
+        let counts =
+            [nextact_ingest::metrics::events_stored(), nextact_scorer::metrics::lists_published()]
+                .map(|count| count as f64);
         let (since, before) = std::mem::replace(&mut self.counted, (started, counts));
         let [events_per_second, lists_per_second] =
             [0, 1].map(|kind| (counts[kind] - before[kind]) / since.elapsed().as_secs_f64());
@@ -72,10 +72,7 @@ impl Reporter {
             last_stored: shards.iter().filter_map(|sessions| sessions.last_stored()).max(),
             events_per_second,
             lists_per_second,
-            dead_letters: counter("nextact_dead_letters_total")
-                .into_iter()
-                .filter(|(_, letters)| *letters > 0)
-                .collect(),
+            dead_letters: nextact_ingest::metrics::dead_letters().collect(),
             listed_traffic: self.listed_traffic.0,
         })
     }
@@ -97,21 +94,4 @@ fn listed_traffic(worker: &Worker) -> Option<[f64; 2]> {
         sessions.traffic(worker.pipeline.clock.now(), |item| view.catalogue().get(item).is_some())
     });
     of_shards.reduce(|sum, shard| [sum[0] + shard[0], sum[1] + shard[1]])
-}
-
-/// A counter's values by their label.
-fn counter(name: &str) -> BTreeMap<String, u64> {
-    let families = prometheus::gather();
-    let series = families
-        .iter()
-        .filter(|family| family.name() == name)
-        .flat_map(|family| family.get_metric());
-    series
-        .map(|one| {
-            (
-                one.get_label().iter().map(|label| label.value()).collect(),
-                one.get_counter().get_value() as u64,
-            )
-        })
-        .collect()
 }

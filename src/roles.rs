@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use crate::connect;
 use crate::settings::Settings;
-use crate::supervisor::Supervisor;
+use crate::supervisor::{Supervisor, give_way};
 
 /// Ingest and scorer in one process, because RocksDB has one writer.
 #[derive(Clone)]
@@ -53,7 +53,7 @@ impl Worker {
         settings: &Settings,
         supervisor: &mut Supervisor,
     ) -> anyhow::Result<()> {
-        let router = Router::new(&self.pipeline, settings.sources()?)?;
+        let router = Router::new(&self.pipeline, settings.sources()?, self.owned.clone())?;
         supervisor.spawn("router", || Ok(router.run()?));
         let tally = Tally::new(settings.roles(), settings.models.trending.clone());
         let appender = Appender::new(
@@ -90,7 +90,10 @@ impl Worker {
     ) -> anyhow::Result<()> {
         let Pipeline { bus, topics, store, stop, .. } = self.pipeline.clone();
         let sharer = TrendSharer::new(&bus, &topics, self.live.clone(), address, &stop)?;
-        supervisor.spawn("trend sharer", || Ok(sharer.run()?));
+        supervisor.spawn("trend sharer", || {
+            give_way();
+            Ok(sharer.run()?)
+        });
         let (catalogue, live) = (
             connect::patiently(&stop, || Ok(CatalogueReader::new(&bus, &topics)?))?,
             self.live.clone(),
@@ -112,7 +115,10 @@ impl Worker {
     ) -> anyhow::Result<()> {
         let Pipeline { bus, topics, stop, .. } = &self.pipeline;
         let lists = ItemLists::new(bus, topics, self.live.clone(), settings.sweep_every, stop)?;
-        supervisor.spawn("item lists", || Ok(lists.run()?));
+        supervisor.spawn("item lists", || {
+            give_way();
+            Ok(lists.run()?)
+        });
         Ok(())
     }
 
@@ -175,5 +181,8 @@ pub fn trainer(settings: &Settings, store: Store) -> anyhow::Result<Trainer> {
 
 pub fn start_trainer(trainer: Trainer, settings: &Settings, supervisor: &mut Supervisor) {
     let (every, stop) = (settings.train_every, supervisor.stop.clone());
-    supervisor.spawn_abandonable("trainer", move || trainer.run(every, &stop));
+    supervisor.spawn_abandonable("trainer", move || {
+        give_way();
+        trainer.run(every, &stop);
+    });
 }

@@ -25,6 +25,12 @@ pub fn stop_on_signal() -> anyhow::Result<Stop> {
     Ok(stop)
 }
 
+/// Lets the work that users wait for go before this thread, and any that it starts.
+pub fn give_way() {
+    // On Linux this holds for the thread and not the process.
+    let _ = rustix::process::nice(10);
+}
+
 pub struct Supervisor {
     pub stop: Stop,
     threads: Vec<JoinHandle<anyhow::Result<()>>>,

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use futures::executor::block_on;
 use rdkafka::admin::ResourceSpecifier;
+use rdkafka::error::RDKafkaErrorCode;
 
+use crate::client::is_denial;
 use crate::cluster::admin_options;
 use crate::{Bus, BusError, Keeping, TopicSpec};
 
@@ -19,47 +21,54 @@ impl Bus {
         }
         let asked: Vec<_> =
             topics.iter().map(|topic| ResourceSpecifier::Topic(&topic.name)).collect();
-        let described =
-            block_on(self.admin()?.describe_configs(&asked, &admin_options())).unwrap_or_default();
+        let described = match block_on(self.admin()?.describe_configs(&asked, &admin_options())) {
+            Err(error) if error.rdkafka_error_code().is_some_and(is_withheld) => Vec::new(),
+            described => described?,
+        };
         let mut faults = Vec::new();
-        for (place, topic) in
-            topics.iter().enumerate().filter(|(_, topic)| topic.keeping != Keeping::Default)
-        {
+        for (place, topic) in topics.iter().enumerate() {
             let entries =
                 described.get(place).into_iter().flatten().flat_map(|resource| &resource.entries);
             let settings: BTreeMap<_, _> = entries
                 .filter_map(|entry| Some((entry.name.as_str(), entry.value.as_deref()?)))
                 .collect();
-            if settings.is_empty() {
-                tracing::warn!(
-                    "cannot check the settings of {}; allow DescribeConfigs, or see that it is {topic}",
-                    topic.name
-                );
-            }
-            let is_below = |key, least: u64| {
-                settings
-                    .get(key)
-                    .and_then(|found| found.parse::<u64>().ok())
-                    .is_some_and(|found| found < least)
-            };
-            if topic.keeping == Keeping::LastAndTombstones
-                && is_below("delete.retention.ms", YEAR_MILLIS)
-            {
-                tracing::warn!(
-                    "{} drops tombstones after delete.retention.ms, and without a whole feed their items then come back; \
-                     raise it, or withdraw items with \"available\": false",
-                    topic.name
-                );
-            }
-            if is_below("max.message.bytes", LARGEST_MESSAGE) {
-                faults.push(format!(
-                    "  {} needs max.message.bytes of {LARGEST_MESSAGE} or more",
-                    topic.name
-                ));
+            if let Some(doubt) = doubt_of(topic, &settings) {
+                tracing::warn!("{doubt}");
             }
             faults.extend(faults_of(topic, &settings));
         }
         if faults.is_empty() { Ok(()) } else { Err(BusError::TopicSettings(faults.join("\n"))) }
+    }
+}
+
+fn is_withheld(code: RDKafkaErrorCode) -> bool {
+    use RDKafkaErrorCode::{UnsupportedFeature, UnsupportedVersion};
+    is_denial(code) || matches!(code, UnsupportedFeature | UnsupportedVersion)
+}
+
+fn is_below(settings: &BTreeMap<&str, &str>, key: &str, least: u64) -> bool {
+    settings.get(key).and_then(|found| found.parse::<u64>().ok()).is_some_and(|found| found < least)
+}
+
+/// What does harm only with some ways of using the topic, or cannot be checked.
+fn doubt_of(topic: &TopicSpec, settings: &BTreeMap<&str, &str>) -> Option<String> {
+    let name = &topic.name;
+    match topic.keeping {
+        Keeping::Default => settings.get("cleanup.policy")?.contains("compact").then(|| {
+            format!(
+                "{name} is compacted, so of unread events with one key only the last may be left"
+            )
+        }),
+        _ if settings.is_empty() => Some(format!(
+            "cannot check the settings of {name}; allow DescribeConfigs, or see that it is {topic}"
+        )),
+        Keeping::LastAndTombstones if is_below(settings, "delete.retention.ms", YEAR_MILLIS) => {
+            Some(format!(
+                "{name} drops tombstones after delete.retention.ms, and without a whole feed their \
+                 items then come back; raise it, or withdraw items with \"available\": false"
+            ))
+        }
+        _ => None,
     }
 }
 
@@ -69,6 +78,7 @@ fn faults_of<'a>(
 ) -> impl Iterator<Item = String> + 'a {
     let needed: &[(&str, &str, &str)] = match topic.keeping {
         Keeping::Default => &[],
+        Keeping::Uncompacted => &[("cleanup.policy", "delete", "compaction would drop messages")],
         Keeping::Forever => &[
             ("cleanup.policy", "delete", "compaction would drop events"),
             ("retention.ms", "-1", "events could expire before a snapshot holds them"),
@@ -77,10 +87,13 @@ fn faults_of<'a>(
         ],
         _ => &[("cleanup.policy", "compact", "a key's last message could expire")],
     };
-    needed.iter().filter_map(move |(key, wanted, harm)| {
+    let has_batches = !matches!(topic.keeping, Keeping::Default | Keeping::Uncompacted);
+    let too_small = (has_batches && is_below(settings, "max.message.bytes", LARGEST_MESSAGE))
+        .then(|| format!("  {} needs max.message.bytes of {LARGEST_MESSAGE} or more", topic.name));
+    too_small.into_iter().chain(needed.iter().filter_map(move |(key, wanted, harm)| {
         let found = settings.get(key).filter(|found| *found != wanted)?;
         Some(format!("  {} has {key}={found} and needs {wanted}: {harm}", topic.name))
-    })
+    }))
 }
 
 #[cfg(test)]
@@ -90,20 +103,22 @@ mod tests {
 
     #[test]
     fn what_we_create_passes_and_a_brokers_defaults_do_not() {
-        let defaults = BTreeMap::from([
-            ("cleanup.policy", "delete"),
-            ("retention.ms", "604800000"),
-            ("retention.bytes", "-1"),
-        ]);
-        for topic in Topics::new("n", &[]).all(3) {
-            let mut created = defaults.clone();
-            created.extend(topic.keeping.config().iter().copied());
-            assert_eq!(faults_of(&topic, &created).count(), 0, "{topic}");
-            assert_eq!(
-                faults_of(&topic, &defaults).count(),
-                usize::from(topic.keeping != Keeping::Default),
-                "{topic}"
-            );
+        for policy in ["delete", "compact,delete"] {
+            let defaults = BTreeMap::from([
+                ("cleanup.policy", policy),
+                ("retention.ms", "604800000"),
+                ("unclean.leader.election.enable", "true"),
+            ]);
+            for topic in Topics::new("n", &[]).all(3) {
+                let (mut created, keeping) = (defaults.clone(), topic.keeping);
+                created.extend(keeping.config().iter().chain(keeping.precautions()).copied());
+                assert_eq!(faults_of(&topic, &created).count(), 0, "{topic}");
+                let is_harmless = keeping == Keeping::Default
+                    || (keeping, policy) == (Keeping::Uncompacted, "delete");
+                assert_eq!(faults_of(&topic, &defaults).count() == 0, is_harmless, "{topic}");
+                let is_doubtful = keeping == Keeping::Default && policy != "delete";
+                assert_eq!(doubt_of(&topic, &created).is_some(), is_doubtful, "{topic}");
+            }
         }
     }
 }

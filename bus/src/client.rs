@@ -43,6 +43,9 @@ pub(crate) struct Properties(BTreeMap<String, String>);
 
 impl Properties {
     pub fn new(brokers: &str, chosen: &BTreeMap<String, String>) -> Result<Self, BusError> {
+        if brokers.contains('@') {
+            return Err(BusError::Credentials);
+        }
         // librdkafka also takes any topic property under the prefix `topic.`.
         let is_protected = |key: &&String| PROTECTED.contains(&key.trim_start_matches("topic."));
         if let Some(key) = chosen.keys().find(is_protected) {

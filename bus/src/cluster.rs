@@ -13,7 +13,7 @@ use rdkafka::error::RDKafkaErrorCode;
 use rdkafka::{Offset, TopicPartitionList};
 
 use crate::client::{Logging, Properties, REQUEST_TIMEOUT};
-use crate::{BusError, TopicSpec, Topics};
+use crate::{BusError, Commits, TopicSpec, Topics};
 
 const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
 
@@ -86,6 +86,15 @@ impl Bus {
         Ok((held.end - read.map_or(held.start, |position| position.next)).max(0))
     }
 
+    /// How many offsets of `partitions` lie beyond a group's commits.
+    pub fn group_lag(&self, commits: &Commits, partitions: &[Partition]) -> Result<i64, BusError> {
+        if partitions.is_empty() {
+            return Ok(0);
+        }
+        let read = partitions.iter().zip(commits.get(partitions)?);
+        read.map(|(partition, commit)| self.lag(partition, commit)).sum()
+    }
+
     /// The same cluster, with [`offsets`](Self::offsets) that reach past open transactions.
     pub fn uncommitted(&self) -> Result<Self, BusError> {
         let config = self.properties.config(&[("isolation.level", "read_uncommitted")]);
@@ -114,7 +123,8 @@ impl Bus {
                     attempt = Some(if self.is_embedded() {
                         self.create_by_asking(&missing)
                     } else {
-                        self.create_as_admin(&missing)
+                        self.create_as_admin(&missing, true)
+                            .or_else(|_| self.create_as_admin(&missing, false))
                     });
                     continue;
                 }
@@ -134,12 +144,23 @@ impl Bus {
         }
     }
 
-    fn create_as_admin(&self, topics: &[&TopicSpec]) -> Result<(), BusError> {
+    /// The audit finds any precaution that was refused and is not the broker's own default.
+    fn create_as_admin(
+        &self,
+        topics: &[&TopicSpec],
+        with_precautions: bool,
+    ) -> Result<(), BusError> {
         let requests: Vec<_> = topics
             .iter()
             .map(|topic| {
                 let new = NewTopic::new(&topic.name, topic.partitions, TopicReplication::Fixed(-1));
-                topic.keeping.config().iter().fold(new, |new, (key, value)| new.set(key, value))
+                let precautions = topic.keeping.precautions().iter().filter(|_| with_precautions);
+                topic
+                    .keeping
+                    .config()
+                    .iter()
+                    .chain(precautions)
+                    .fold(new, |new, (key, value)| new.set(key, value))
             })
             .collect();
         for outcome in block_on(self.admin()?.create_topics(&requests, &admin_options()))? {

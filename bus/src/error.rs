@@ -7,12 +7,18 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 pub enum BusError {
     #[error("cannot reach Kafka at {brokers}: {cause}. Check --brokers and that the broker is up")]
     Unreachable { brokers: String, cause: String },
+    #[error(
+        "--brokers must not hold a login; set kafka.sasl.username and kafka.sasl.password instead"
+    )]
+    Credentials,
     #[error("the setting kafka.{0} cannot be changed: nextact's guarantees rest on it")]
     Protected(String),
     #[error("the setting kafka.{key} is not valid: {cause}")]
     Property { key: String, cause: String },
+    #[error("cannot make a Kafka client: {0}. Check the kafka settings")]
+    Client(String),
     #[error(
-        "cannot create topics ({cause}). Create these and start again:\n{topics}\nnextact needs these ACLs:\n{rights}"
+        "cannot create topics ({cause}). Create these, or allow Describe on any that exist, and start again:\n{topics}\nnextact needs these ACLs:\n{rights}"
     )]
     CannotCreate { cause: String, topics: String, rights: String },
     #[error(
@@ -45,12 +51,18 @@ impl From<KafkaError> for BusError {
                 key,
                 cause: if value.len() > 3 { cause.replace(&value, "…") } else { cause },
             },
+            KafkaError::ClientCreation(cause) => Self::Client(cause),
             other => Self::Kafka(other.to_string()),
         }
     }
 }
 
 impl BusError {
+    /// Whether trying again later may succeed.
+    pub fn is_outage(&self) -> bool {
+        matches!(self, Self::Kafka(_))
+    }
+
     pub fn is_too_large(&self) -> bool {
         matches!(self, Self::Refused { code: RDKafkaErrorCode::MessageSizeTooLarge, .. })
     }

@@ -62,7 +62,7 @@ impl Topics {
 
     pub fn all(&self, shards: i32) -> Vec<TopicSpec> {
         let inputs = self.inputs.iter().map(|name| TopicSpec::new(name, shards, Keeping::Default));
-        let dead_letters = TopicSpec::new(&self.dead_letters, 1, Keeping::Default);
+        let dead_letters = TopicSpec::new(&self.dead_letters, 1, Keeping::Uncompacted);
         let trending = TopicSpec::new(&self.trending, 1, Keeping::LastOnly);
         inputs
             .chain(self.sharded(shards))
@@ -76,16 +76,19 @@ impl Topics {
 
     /// The ACLs that a worker needs, a line each.
     pub fn rights(&self) -> String {
-        let own =
-            format!("  topics prefixed {}.: Read, Write, Describe, DescribeConfigs", self.name);
+        let own = format!(
+            "  topics prefixed {}.: Read, Write, Describe, DescribeConfigs; Create, unless they exist",
+            self.name
+        );
         let read = self
             .inputs
             .iter()
             .filter(|topic| **topic != self.events)
-            .map(|topic| format!("  topic {topic}: Read, Describe"));
+            .map(|topic| format!("  topic {topic}: Read, Describe, DescribeConfigs"));
         let rest = [
             format!("  topic {}: Delete, to trim it", self.actions),
             format!("  groups prefixed {}.: Read, Describe", self.name),
+            "  the cluster: IdempotentWrite, before Kafka 2.8".to_owned(),
         ];
         [own].into_iter().chain(read).chain(rest).collect::<Vec<_>>().join("\n")
     }
@@ -107,7 +110,8 @@ impl TopicSpec {
 impl fmt::Display for TopicSpec {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{} with {} partitions", self.name, self.partitions)?;
-        self.keeping.config().iter().try_for_each(|(key, value)| write!(f, ", {key}={value}"))
+        let mut settings = self.keeping.config().iter().chain(self.keeping.precautions());
+        settings.try_for_each(|(key, value)| write!(f, ", {key}={value}"))
     }
 }
 
@@ -115,6 +119,8 @@ impl fmt::Display for TopicSpec {
 pub enum Keeping {
     /// The broker's own retention.
     Default,
+    /// The same, but every message counts, whatever its key.
+    Uncompacted,
     /// Until nextact trims it.
     Forever,
     LastPerKey,
@@ -125,9 +131,18 @@ pub enum Keeping {
 }
 
 impl Keeping {
+    /// Settings that some services fix, at these values, and let nobody name.
+    pub(crate) fn precautions(self) -> &'static [(&'static str, &'static str)] {
+        match self {
+            Self::Forever => &[("unclean.leader.election.enable", "false")],
+            _ => &[],
+        }
+    }
+
     pub(crate) fn config(self) -> &'static [(&'static str, &'static str)] {
         match self {
             Self::Default => &[],
+            Self::Uncompacted => &[("cleanup.policy", "delete")],
             Self::Forever => {
                 &[("cleanup.policy", "delete"), ("retention.ms", "-1"), ("retention.bytes", "-1")]
             }

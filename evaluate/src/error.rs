@@ -2,17 +2,14 @@ use std::io;
 use std::path::Path;
 
 use nextact_models::{FitError, SettingsError};
-use nextact_schemas::Timestamp;
+use nextact_schemas::{Timestamp, UnseenTarget};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("the log has no events, so there is nothing to judge")]
     EmptyLog,
-    #[error(
-        "no event in the log is a target action, so there is nothing to judge; \
-         pass --target with one of its actions: {actions}"
-    )]
-    NoTarget { actions: String },
+    #[error(transparent)]
+    NoTarget(#[from] UnseenTarget),
     #[error(
         "too few cases to judge: there are none. A case is a user's first target action on an \
          item, {lead} or more after both the cut ({cut}) and their first event; \

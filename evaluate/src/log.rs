@@ -1,10 +1,8 @@
 //! A log as the pipeline would store it: by time, by user, each event once.
 
-use std::collections::BTreeSet;
-
 use foldhash::{HashMap, HashSet};
 use nextact_models::{Histories, HistoriesBuilder};
-use nextact_schemas::{Event, Role, Roles, Step, Timestamp, UserId};
+use nextact_schemas::{ActionCounts, Event, Roles, Step, Timestamp, UserId};
 
 use crate::Error;
 
@@ -44,11 +42,9 @@ impl Log {
         if self.order.is_empty() {
             return Err(Error::EmptyLog);
         }
-        if self.events().any(|(_, step)| roles.of(&step.action) == Role::Target) {
-            return Ok(());
-        }
-        let actions: BTreeSet<_> = self.events().map(|(_, step)| step.action.as_str()).collect();
-        Err(Error::NoTarget { actions: Vec::from_iter(actions.into_iter().take(20)).join(", ") })
+        let mut actions = ActionCounts::default();
+        self.events().for_each(|(_, step)| actions.add(&step.action));
+        Ok(actions.require_any(&roles.targets)?)
     }
 
     /// The events that `keep` takes, which it sees in order. Users keep their numbers.

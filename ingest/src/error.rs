@@ -21,7 +21,7 @@ impl IngestError {
     /// Whether the broker or the store may simply be away for a moment.
     pub(crate) fn is_outage(&self) -> bool {
         match self {
-            Self::Bus(BusError::Kafka(_)) => true,
+            Self::Bus(error) => error.is_outage(),
             Self::Store(error) => error.is_outage(),
             _ => false,
         }

@@ -105,6 +105,7 @@ impl Ownership {
             self.pruning.done();
             if let Err(error) = prune(sessions, pipeline, upkeep.grace) {
                 tracing::error!(shard = %sessions.shard(), "cannot clear away old snapshots and events: {error}");
+                METRICS.cleanup_failures.inc();
             }
         }
         if let Some(age) =

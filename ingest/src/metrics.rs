@@ -16,6 +16,7 @@ pub(crate) struct Metrics {
     pub snapshots: IntCounter,
     pub snapshot_bytes: IntCounter,
     pub snapshot_failures: IntCounter,
+    pub cleanup_failures: IntCounter,
 }
 
 pub(crate) static METRICS: LazyLock<Metrics> =
@@ -25,6 +26,17 @@ pub(crate) static METRICS: LazyLock<Metrics> =
 pub fn register() {
     Rejection::KINDS.iter().for_each(|kind| drop(METRICS.dead_letters.with_label_values(&[kind])));
     Skip::LABELS.iter().for_each(|label| drop(METRICS.skipped.with_label_values(&[label])));
+}
+
+pub fn events_stored() -> u64 {
+    METRICS.stored.get()
+}
+
+/// By cause, for the causes that have occurred.
+pub fn dead_letters() -> impl Iterator<Item = (String, u64)> {
+    let count =
+        |kind: &str| (kind.to_owned(), METRICS.dead_letters.with_label_values(&[kind]).get());
+    Rejection::KINDS.into_iter().map(count).filter(|(_, letters)| *letters > 0)
 }
 
 fn new() -> prometheus::Result<Metrics> {
@@ -69,6 +81,10 @@ fn new() -> prometheus::Result<Metrics> {
         snapshot_failures: register_int_counter!(
             "nextact_snapshot_failures_total",
             "Rounds of snapshots that failed"
+        )?,
+        cleanup_failures: register_int_counter!(
+            "nextact_cleanup_failures_total",
+            "Failed attempts to delete old snapshots or trim the internal topic"
         )?,
     })
 }

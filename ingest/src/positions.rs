@@ -8,8 +8,7 @@ use nextact_bus::Commits;
 use nextact_schemas::{Partition, Position};
 use nextact_store::Store;
 
-use crate::metrics::METRICS;
-use crate::{IngestError, Pipeline};
+use crate::IngestError;
 
 const BACK_UP_EVERY: Duration = Duration::from_secs(5);
 
@@ -27,7 +26,7 @@ pub fn starts(
 
 /// Copies positions to the store, where they outlive the group's commits: those expire, and are
 /// deleted with their topic.
-pub fn back_up(Pipeline { bus, store, .. }: &Pipeline, updates: mpsc::Receiver<Positions>) {
+pub fn back_up(store: &Store, updates: mpsc::Receiver<Positions>) {
     let mut saved: BTreeMap<Partition, Position> = BTreeMap::new();
     let (mut latest, mut last_pass, mut is_open) = (Positions::new(), Instant::now(), true);
     while is_open {
@@ -53,13 +52,6 @@ pub fn back_up(Pipeline { bus, store, .. }: &Pipeline, updates: mpsc::Receiver<P
         }
         if is_due {
             last_pass = Instant::now();
-        }
-        if is_due
-            && is_open
-            && let Ok(lag) =
-                latest.iter().map(|(partition, position)| bus.lag(partition, Some(*position))).sum()
-        {
-            METRICS.lag.set(lag);
         }
     }
 }

@@ -70,7 +70,12 @@ impl Round {
             Ok(Some(skip)) => *self.skipped.entry(skip).or_default() += 1,
             Err(cause) => self.reject(message, cause),
         }
-        !self.is_full && self.messages < MESSAGES
+        self.is_full |= self.messages >= MESSAGES;
+        !self.is_full
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.is_full
     }
 
     fn route(&mut self, message: &Message, routed: RoutedEvent) {

@@ -3,18 +3,21 @@
 //! An offset is committed only after everything before it has been acknowledged, so a crash can
 //! repeat events but not lose them. The shards drop the repeats.
 
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use nextact_bus::{BusError, Commits, Gap, Membership, Publisher, Reader, Start, Urgency};
+use nextact_schemas::Partition;
+use nextact_store::OwnedShards;
 
 use crate::positions::{Positions, back_up, starts};
 use crate::round::Round;
-use crate::{Decoding, IngestError, Pipeline, Sources};
+use crate::{Decoding, IngestError, Pipeline, Sources, lag};
 
 pub struct Router {
     pipeline: Pipeline,
     sources: Sources,
+    owned: Arc<OwnedShards>,
     membership: Membership,
     commits: Commits,
     reader: Reader,
@@ -22,7 +25,11 @@ pub struct Router {
 }
 
 impl Router {
-    pub fn new(pipeline: &Pipeline, sources: Sources) -> Result<Self, IngestError> {
+    pub fn new(
+        pipeline: &Pipeline,
+        sources: Sources,
+        owned: Arc<OwnedShards>,
+    ) -> Result<Self, IngestError> {
         let Pipeline { bus, topics, stop, .. } = pipeline;
         Ok(Self {
             membership: Membership::join(bus, &topics.router_group, &topics.inputs)?,
@@ -31,15 +38,19 @@ impl Router {
             publisher: Publisher::new(bus, stop)?.paced(&topics.actions, &topics.shard_group)?,
             pipeline: pipeline.clone(),
             sources,
+            owned,
         })
     }
 
     pub fn run(mut self) -> Result<(), IngestError> {
         let pipeline = self.pipeline.clone();
+        let commits = Commits::new(&pipeline.bus, &pipeline.topics.router_group)?;
         std::thread::scope(|scope| {
             let (backups, to_back_up) = mpsc::channel();
-            scope.spawn(|| back_up(&pipeline, to_back_up));
-            match self.route_until_stopped(&backups) {
+            scope.spawn(|| back_up(&pipeline.store, to_back_up));
+            let (assignments, to_measure) = mpsc::channel();
+            scope.spawn(|| lag::measure(&pipeline.bus, &commits, to_measure));
+            match self.route_until_stopped(&backups, &assignments) {
                 // The unacknowledged round is not committed, so it will be read again.
                 Err(IngestError::Bus(BusError::Stopped)) => Ok(()),
                 outcome => outcome,
@@ -50,6 +61,7 @@ impl Router {
     fn route_until_stopped(
         &mut self,
         backups: &mpsc::Sender<Positions>,
+        assignments: &mpsc::Sender<Vec<Partition>>,
     ) -> Result<(), IngestError> {
         let mut outcome = Ok(());
         while outcome.is_ok() && !self.pipeline.stop.is_requested() {
@@ -59,16 +71,17 @@ impl Router {
                 let _ = backups.send(positions.clone());
                 positions
             });
-            outcome =
-                match gap.map_or(Ok(()), |gap| self.bridge(gap)).and_then(|()| self.follow_group())
-                {
-                    Err(error) if error.is_outage() => {
-                        tracing::warn!("cannot start reading yet, retrying: {error}");
-                        self.pipeline.stop.wait(Duration::from_secs(1));
-                        Ok(())
-                    }
-                    outcome => outcome,
-                };
+            outcome = match gap
+                .map_or(Ok(()), |gap| self.bridge(gap))
+                .and_then(|()| self.follow_group(assignments))
+            {
+                Err(error) if error.is_outage() => {
+                    tracing::warn!("cannot start reading yet, retrying: {error}");
+                    self.pipeline.stop.wait(Duration::from_secs(1));
+                    Ok(())
+                }
+                outcome => outcome,
+            };
         }
         let _ = backups.send(self.reader.positions());
         self.membership.commit(self.reader.positions());
@@ -85,6 +98,9 @@ impl Router {
             let decoded = self.sources.decode(topic, payload, produced, wall, &mut decoding);
             Ok(round.add(message, decoded, &mut decoding))
         });
+        if round.is_full() {
+            self.owned.note_backlog();
+        }
         round.deliver(&mut self.publisher, &self.pipeline.topics)?;
         match polled {
             Err(BusError::Gap(gap)) => Ok(Some(gap)),
@@ -92,8 +108,14 @@ impl Router {
         }
     }
 
-    fn follow_group(&mut self) -> Result<(), IngestError> {
+    fn follow_group(
+        &mut self,
+        assignments: &mpsc::Sender<Vec<Partition>>,
+    ) -> Result<(), IngestError> {
         let mut assigned = self.membership.assigned()?.unwrap_or_default();
+        if !self.reader.partitions().eq(&assigned) {
+            let _ = assignments.send(assigned.iter().cloned().collect());
+        }
         let revoked: Vec<_> = self
             .reader
             .partitions()

@@ -3,45 +3,16 @@
 //! Sending a log twice doubles nothing. An event without an id is sent with its *repeat*: how many
 //! equal events came before it in the log. A shard stores each repeat of an event once.
 
-use std::io::Write;
 use std::ops::Range;
 
 use foldhash::HashMap;
 use nextact_bus::{Bus, BusError, Publisher, Record, Topics};
-use nextact_schemas::{Action, Event, EventId, ItemId, Stop, Timestamp, UserId};
-use serde::Serialize;
+use nextact_schemas::{Event, Stop, UserId};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use crate::message::write_message;
+
 const ROUND_BYTES: usize = 1 << 20;
-const REPEAT_PREFIX: &str = "{\"nextact_repeat\":";
-
-/// Appends an event as a message of an input topic.
-pub fn message_of(event: &Event, bytes: &mut Vec<u8>) {
-    write_message(event, None, bytes);
-}
-
-fn write_message(event: &Event, nextact_repeat: Option<u32>, bytes: impl Write) {
-    #[derive(Serialize)]
-    struct Message<'a> {
-        #[serde(skip_serializing_if = "Option::is_none")]
-        nextact_repeat: Option<u32>,
-        user: &'a UserId,
-        item: &'a ItemId,
-        action: &'a Action,
-        time: Timestamp,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        id: &'a Option<EventId>,
-    }
-    let Event { user, item, action, time, id } = event;
-    serde_json::to_writer(bytes, &Message { nextact_repeat, user, item, action, time: *time, id })
-        .expect("a Vec takes any write");
-}
-
-pub(crate) fn repeat_in(message: &[u8]) -> Option<u32> {
-    let digits =
-        message.strip_prefix(REPEAT_PREFIX.as_bytes())?.split(|byte| *byte == b',').next()?;
-    str::from_utf8(digits).ok()?.parse().ok()
-}
 
 /// A first pass over a log, which finds the events that occur more than once: 8 bytes an event.
 #[derive(Default)]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use nextact_schemas::{Event, Roles, Timestamp};
 
 use crate::input::{Decoded, Decoder, Found, Mapping, MappingError, walk_json};
-use crate::send::repeat_in;
+use crate::message::repeat_in;
 
 #[derive(Clone, Debug)]
 pub struct Sources {

@@ -32,7 +32,7 @@ impl Filter for Ibcf {
             for &(user, value) in by_item.row(item) {
                 cosines.add_scaled(by_user.row(user as usize), value);
             }
-            cosines.drain(|other, cosine| best.offer(other, cosine));
+            cosines.offer_to(best);
         });
 
         let mut similar = Matrix::new(items);

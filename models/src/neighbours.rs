@@ -65,7 +65,7 @@ pub(crate) fn rank(similar: &Matrix, row: &[Entry], query: &Query, list: &mut Sh
             for &(source, weight) in known {
                 scores.add_scaled(similar.row(source as usize), weight);
             }
-            scores.drain(|item, score| best.offer(item, score));
+            scores.offer_to(best);
         });
         // An item newer than the model resembles only itself.
         new.iter().for_each(|&(item, weight)| best.offer(item, weight));
@@ -80,7 +80,8 @@ pub(crate) fn rank(similar: &Matrix, row: &[Entry], query: &Query, list: &mut Sh
 /// The source that gave each chosen item the most, and how much. With none, the item and 0.
 pub(crate) fn strongest_sources(similar: &Matrix, sources: &[Entry], chosen: &[u32]) -> Vec<Entry> {
     let mut strongest: Vec<Entry> = chosen.iter().map(|item| (*item, 0.0)).collect();
-    let mut weakest = 0.0;
+    let (mut weakest, mut may_be_chosen) = (0.0, [false; 1_024]);
+    chosen.iter().for_each(|item| may_be_chosen[*item as usize % 1_024] = true);
     for &(source, weight) in sources {
         let gifts = similar.row(source as usize).iter().map(|it| (it.0, weight * it.1));
         for (item, gift) in gifts {
@@ -88,7 +89,8 @@ pub(crate) fn strongest_sources(similar: &Matrix, sources: &[Entry], chosen: &[u
             if gift <= weakest {
                 break;
             }
-            if let Some(place) = chosen.iter().position(|chosen| *chosen == item)
+            if may_be_chosen[item as usize % 1_024]
+                && let Some(place) = chosen.iter().position(|chosen| *chosen == item)
                 && gift > strongest[place].1
             {
                 strongest[place] = (source, gift);

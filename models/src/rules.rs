@@ -21,6 +21,9 @@ pub struct Rules {
 }
 
 impl Rules {
+    /// The greatest `length` that a setting or a request may ask for.
+    pub const LONGEST: usize = 200;
+
     pub fn new(roles: Roles) -> Self {
         let bar_for = BTreeMap::new();
         Self { roles, length: 10, fill: true, bar_for, per_category: None, new_item_share: 0.1 }

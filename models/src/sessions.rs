@@ -16,25 +16,38 @@ pub(crate) struct SessionStep {
 
 /// One user's sessions, in the order of their items' codes.
 #[derive(Debug, Default)]
-pub(crate) struct Sessions(Vec<SessionStep>);
+pub(crate) struct Sessions {
+    steps: Vec<SessionStep>,
+    /// Kept for their memory.
+    unsorted: Vec<SessionStep>,
+    keys: Vec<u64>,
+}
 
 impl Sessions {
     /// Replaces the sessions with those of `history`, which comes oldest first.
     pub fn regroup(&mut self, history: impl Iterator<Item = (CodedStep, Role)>) {
-        self.0.clear();
-        self.0.extend(history.zip(0..).map(|((step, role), position)| {
+        let Self { steps, unsorted, keys } = self;
+        unsorted.clear();
+        unsorted.extend(history.zip(0..).map(|((step, role), position)| {
             let CodedStep { item, action, time } = step;
             SessionStep { item, position, action, role, time }
         }));
-        self.0.sort_unstable_by_key(|step| u64::from(step.item) << 32 | u64::from(step.position));
+        // Numbers sort much faster than the steps themselves.
+        keys.clear();
+        keys.extend(
+            unsorted.iter().map(|step| u64::from(step.item) << 32 | u64::from(step.position)),
+        );
+        keys.sort_unstable();
+        steps.clear();
+        steps.extend(keys.iter().map(|key| unsorted[*key as u32 as usize]));
     }
 
     pub fn steps(&self) -> usize {
-        self.0.len()
+        self.steps.len()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Session<'_>> {
-        self.0.chunk_by(|a, b| a.item == b.item).map(|steps| Session { steps })
+        self.steps.chunk_by(|a, b| a.item == b.item).map(|steps| Session { steps })
     }
 }
 

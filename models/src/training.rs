@@ -89,16 +89,18 @@ impl<'a> Training<'a> {
 
     pub fn graph(&self) -> &ItemGraph {
         self.graph.get_or_init(|| {
-            let mut graph = ItemGraph::new(self.histories.users(), self.histories.items());
-            for user in 0..self.histories.users() {
-                let steps = self.steps(user).iter();
-                let targets = steps.filter(|step| self.role(step) == Role::Target);
-                let mut basket: Vec<u32> = targets.map(|step| step.item).collect();
+            let basket = |user| {
+                let steps = self.steps(user);
+                let mut basket = Vec::with_capacity(steps.len());
+                basket.extend(
+                    steps.iter().filter(|it| self.role(it) == Role::Target).map(|it| it.item),
+                );
                 basket.sort_unstable();
                 basket.dedup();
-                graph.add(user as u32, basket);
-            }
-            Cow::Owned(graph)
+                basket
+            };
+            let baskets = (0..self.histories.users()).into_par_iter().map(basket).collect();
+            Cow::Owned(ItemGraph::of(baskets, self.histories.items()))
         })
     }
 

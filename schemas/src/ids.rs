@@ -1,6 +1,7 @@
 //! Ids are text and come back exactly as they came.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 use compact_str::CompactString;
 use schemars::JsonSchema;
@@ -9,17 +10,27 @@ use serde::{Deserialize, Serialize};
 macro_rules! text_id {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
-        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
         #[derive(Serialize, Deserialize, JsonSchema)]
         pub struct $name(#[schemars(with = "String")] CompactString);
 
         impl $name {
+            #[inline]
             pub fn as_str(&self) -> &str {
                 &self.0
             }
 
+            #[inline]
             pub fn as_bytes(&self) -> &[u8] {
                 self.0.as_bytes()
+            }
+        }
+
+        // The derived one is not inlined, and lookups by id are much of a list's cost.
+        impl Hash for $name {
+            #[inline]
+            fn hash<H: Hasher>(&self, state: &mut H) {
+                self.as_str().hash(state);
             }
         }
 

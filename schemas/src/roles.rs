@@ -18,6 +18,7 @@ pub enum Role {
 }
 
 impl Roles {
+    #[inline]
     pub fn of(&self, action: &Action) -> Role {
         if self.targets.contains(action) {
             Role::Target

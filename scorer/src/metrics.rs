@@ -20,6 +20,10 @@ pub fn register() {
     LazyLock::force(&METRICS);
 }
 
+pub fn lists_published() -> u64 {
+    METRICS.published.get()
+}
+
 fn new() -> prometheus::Result<Metrics> {
     use prometheus::{
         exponential_buckets, register_gauge, register_histogram, register_int_counter,

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nextact_bus::{Bus, BusError, Publisher, Reader, Record, Start, Topics, Urgency};
 use nextact_schemas::{Partition, Shard, Stop, UserId};
@@ -21,6 +21,13 @@ use crate::{Live, ScorerError, SweepSettings};
 const ROUND_USERS: usize = 512;
 /// Marks are read this many users at a time, and a user's events among them cost one list.
 const COALESCED_USERS: usize = 50_000;
+/// Fewer lists are made on the scorer's own thread, which leaves the other cores to HTTP.
+const PARALLEL_USERS: usize = 100;
+/// In a round that marked users wait for, the sweep gets one user for this many of them.
+const MARKED_TO_SWEPT: usize = 8;
+/// During a backlog most lists would soon be replaced, so the scorer rests this many times as long
+/// as it works.
+const BACKLOG_REST: u32 = 15;
 const FOLLOWED_AT_ONCE: usize = 20_000;
 
 pub struct Scorer {
@@ -86,9 +93,12 @@ impl Scorer {
     fn score_until_stopped(&mut self) -> Result<(), ScorerError> {
         while !self.stop.is_requested() {
             self.follow_ownership()?;
+            let started = Instant::now();
             let is_behind = self.follow_output()?;
             if !self.refresh_round()? && !is_behind {
                 self.live.owned.wait_for_write(self.allowance.rest());
+            } else if self.live.owned.has_backlog() {
+                self.stop.wait((BACKLOG_REST * started.elapsed()).min(Duration::from_secs(1)));
             }
         }
         Ok(())
@@ -171,8 +181,10 @@ impl Scorer {
         let refresh = |due: &Due| {
             refresh(&view, &shards[&due.shard].sessions, &due.user, due.version, due.occasion)
         };
-        let refreshed: Vec<_> =
-            due.par_iter().with_min_len(16).map(refresh).collect::<Result<_, _>>()?;
+        let refreshed: Vec<_> = match due.len() < PARALLEL_USERS {
+            true => due.iter().map(refresh).collect::<Result<_, _>>()?,
+            false => due.par_iter().with_min_len(16).map(refresh).collect::<Result<_, _>>()?,
+        };
         drop(view);
         self.publish(&due, &refreshed)?;
 
@@ -190,9 +202,13 @@ impl Scorer {
     fn gather(&mut self, ready: &[Shard], inputs: Inputs) -> Result<Vec<Due>, ScorerError> {
         let mut due = Vec::new();
         for occasion in [Occasion::Marked, Occasion::Sweep] {
+            let most = match due.len() {
+                0 => ROUND_USERS,
+                marked => ROUND_USERS.min(marked + marked.div_ceil(MARKED_TO_SWEPT)),
+            };
             for shard in ready {
                 let served = self.shards.get_mut(shard).expect("ready shards are served");
-                let room = ROUND_USERS - due.len();
+                let room = most - due.len();
                 let users = match occasion {
                     Occasion::Marked => served.take_marked(room)?,
                     Occasion::Sweep => {

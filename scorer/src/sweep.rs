@@ -11,7 +11,7 @@ use crate::view::Edition;
 /// With no change at all, scores still move as sessions age.
 const IDLE_PASS_EVERY: Duration = Duration::from_secs(600);
 /// So few that the lists that follow events are not held up.
-const MOST_AT_ONCE: f64 = 64.0;
+const MOST_AT_ONCE: f64 = 32.0;
 
 #[derive(Clone, Debug)]
 pub struct SweepSettings {

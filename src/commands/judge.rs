@@ -5,12 +5,12 @@ use std::path::Path;
 use nextact_evaluate::{EvaluateArgs, ReplayArgs};
 use nextact_schemas::Event;
 
-use super::catalogue::Feed;
-use crate::logs;
+use crate::feed::Feed;
 use crate::settings::Settings;
+use crate::{logs, outputs};
 
 pub fn evaluate(settings: &Settings, log: &Path, args: &EvaluateArgs) -> anyhow::Result<()> {
-    args.output.report.iter().try_for_each(|output| logs::check_output(output, &[Some(log)]))?;
+    args.output.report.iter().try_for_each(|output| outputs::check(output, &[Some(log)]))?;
     let (name, events) = load(log, settings)?;
     let report = nextact_evaluate::evaluate(
         args,
@@ -30,7 +30,7 @@ pub fn replay(
     args: &ReplayArgs,
 ) -> anyhow::Result<()> {
     let mut outputs = args.cases.iter().chain(&args.output.report);
-    outputs.try_for_each(|output| logs::check_output(output, &[Some(log), catalogue]))?;
+    outputs.try_for_each(|output| outputs::check(output, &[Some(log), catalogue]))?;
     let catalogue = catalogue
         .map(|file| Feed::read(file, settings))
         .transpose()?

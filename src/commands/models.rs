@@ -2,11 +2,10 @@
 
 use anyhow::Context;
 use nextact_models::Model;
-use nextact_store::{ModelCard, Store};
-use serde::Serialize;
 
 use crate::connect;
 use crate::settings::Settings;
+use crate::versions::{Listed, list};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,14 +22,6 @@ enum Change {
     Pin { version: String },
     /// Go back to the newest version
     Unpin,
-}
-
-#[derive(Serialize)]
-pub struct Listed {
-    #[serde(flatten)]
-    pub card: ModelCard,
-    pub live: bool,
-    pinned: bool,
 }
 
 pub fn run(settings: &Settings, args: &Args) -> anyhow::Result<()> {
@@ -58,23 +49,6 @@ pub fn run(settings: &Settings, args: &Args) -> anyhow::Result<()> {
         listed.iter().for_each(print_line);
     }
     Ok(())
-}
-
-pub fn list(store: &Store) -> anyhow::Result<Vec<Listed>> {
-    let (pinned, live) = (store.pinned_model()?, store.models_by_preference()?.into_iter().next());
-    let mut listed = Vec::new();
-    for version in store.model_versions()? {
-        match store.model_card(&version) {
-            Ok(card) => listed.push(Listed {
-                card,
-                live: live.as_ref() == Some(&version),
-                pinned: pinned == Some(version),
-            }),
-            Err(error) if error.is_damage() => tracing::warn!("{error}"),
-            Err(error) => return Err(error.into()),
-        }
-    }
-    Ok(listed)
 }
 
 fn print_line(Listed { card, live, pinned }: &Listed) {

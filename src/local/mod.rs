@@ -13,12 +13,12 @@ use nextact_ingest::{Pipeline, Repeats, Sender};
 use nextact_schemas::{ActionCounts, Stop};
 use nextact_store::StoreError;
 
-use crate::commands::catalogue::Feed;
-use crate::commands::send::Backfill;
-use crate::logs;
+use crate::backfill::Backfill;
+use crate::feed::Feed;
+use crate::outputs;
 use crate::process::Process;
 use crate::roles::{self, Worker};
-use crate::settings::Settings;
+use crate::settings::{Flags, Settings};
 use crate::supervisor::{self, Supervisor};
 use lists::Lists;
 use shop::Shop;
@@ -50,10 +50,10 @@ pub fn defaults() -> Settings {
     }
 }
 
-pub fn run(args: Args, mut settings: Settings) -> anyhow::Result<()> {
+pub fn run(args: Args, mut settings: Settings, flags: &Flags) -> anyhow::Result<()> {
     let started = Instant::now();
     if let Some(lists) = &args.lists {
-        logs::check_output(lists, &[args.log.as_deref(), args.catalogue.as_deref()])?;
+        outputs::check(lists, &[args.log.as_deref(), args.catalogue.as_deref()])?;
     }
     let backfill = args.log.as_deref().map(|log| Backfill::of(log, &settings)).transpose()?;
     let mut shop = backfill.is_none().then(Shop::new);
@@ -70,7 +70,7 @@ pub fn run(args: Args, mut settings: Settings) -> anyhow::Result<()> {
     let broker = EmbeddedBroker::start()?;
     broker.create(&settings.topic_names().all(settings.shards))?;
     let scratch = tempfile::Builder::new().prefix("nextact-").tempdir()?;
-    point_at(&broker, scratch.path(), &mut settings);
+    point_at(&broker, scratch.path(), flags, &mut settings);
     let worker = Worker::connect(&settings, &stop).map_err(|error| match error.downcast_ref() {
         Some(StoreError::ForeignStore { .. } | StoreError::ForeignState { .. }) => anyhow::anyhow!(
             "--store or --state-dir holds sessions from another Kafka cluster. \
@@ -131,12 +131,25 @@ pub fn run(args: Args, mut settings: Settings) -> anyhow::Result<()> {
     lists.map_or(Ok(()), Lists::save)
 }
 
-fn point_at(broker: &EmbeddedBroker, scratch: &std::path::Path, settings: &mut Settings) {
+fn point_at(
+    broker: &EmbeddedBroker,
+    scratch: &std::path::Path,
+    flags: &Flags,
+    settings: &mut Settings,
+) {
     if !settings.brokers.is_empty() {
         tracing::warn!(
-            "`local` has a broker of its own and ignores {}; `run` uses yours",
-            settings.brokers
+            "`local` has a broker of its own. It ignores the setting brokers, and takes --store \
+             and --state-dir only as flags; `run` uses yours"
         );
+        // These settings are a real pipeline's, whose folders must not get this one's events.
+        let is_flag = |key| flags.given().any(|(given, _)| given == key);
+        if !is_flag("store") {
+            settings.store.clear();
+        }
+        if !is_flag("state_dir") {
+            settings.state_dir.clear();
+        }
         settings.kafka.clear();
     }
     settings.brokers = broker.address();

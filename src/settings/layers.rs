@@ -2,6 +2,8 @@
 //!
 //! Text takes the type of the default that it replaces, so a password of `007` stays `007`.
 
+use std::ffi::OsString;
+
 use anyhow::{Context, anyhow, bail, ensure};
 use nextact_ingest::input::Mapping;
 use serde::de::DeserializeOwned;
@@ -20,17 +22,20 @@ impl Settings {
     pub fn load(
         defaults: Self,
         flags: &Flags,
-        environment: impl Iterator<Item = (String, String)>,
+        environment: impl Iterator<Item = (OsString, OsString)>,
     ) -> anyhow::Result<Self> {
         let model_tables = table_of(&defaults.models);
         let mut tree = table_of(&defaults);
         tree.extend(model_tables.clone());
 
-        let variables = environment.filter_map(|(name, value)| {
-            Some((name.strip_prefix("NEXTACT_")?.to_lowercase(), value))
+        let ours = environment.filter_map(|(name, value)| {
+            let (name, value) = (name.into_string().ok()?, value.into_string());
+            let key = name.strip_prefix("NEXTACT_")?.to_lowercase();
+            Some(value.map(|value| (key, value)).map_err(|_| anyhow!("{name} is not UTF-8 text")))
         });
+        let ours = ours.collect::<Result<Vec<_>, _>>()?.into_iter();
         let (special, variables): (Vec<_>, Vec<_>) =
-            variables.partition(|(name, _)| NOT_SETTINGS.contains(&name.as_str()));
+            ours.partition(|(name, _)| NOT_SETTINGS.contains(&name.as_str()));
         let named_file =
             special.into_iter().find(|(name, _)| name == "config").map(|(_, path)| path.into());
         if let Some(path) = flags.config.clone().or(named_file) {
@@ -104,9 +109,10 @@ fn set(tree: &mut Table, key: &str, value: Value) -> anyhow::Result<()> {
     while let Some((head, rest)) = path.split_once('.') {
         let known = names(table);
         let Some(Value::Object(inner)) = table.get_mut(&head.replace('-', "_")) else {
-            bail!("there is no setting {key}; there are {known}");
+            bail!("there is no setting {}; there are {known}", shown(key));
         };
         if OPEN_TABLES.contains(&head.replace('-', "_").as_str()) {
+            ensure!(head != "kafka" || shown(rest) == rest, "there is no setting {}", shown(key));
             inner.insert(rest.to_owned(), text_of(value).into());
             return Ok(());
         }
@@ -114,11 +120,19 @@ fn set(tree: &mut Table, key: &str, value: Value) -> anyhow::Result<()> {
     }
     let known = names(table);
     let Some(slot) = table.get_mut(&path.replace('-', "_")) else {
-        bail!("there is no setting {key}; there are {known}");
+        bail!("there is no setting {}; there are {known}", shown(key));
     };
     ensure!(!slot.is_object(), "{key} is a table of settings; set its keys, as in {key}.KEY");
     *slot = like(slot, value);
     Ok(())
+}
+
+/// After a slip such as `KEY:VALUE`, what is taken for the key may hold a secret.
+fn shown(key: &str) -> String {
+    match key.find(|letter: char| !letter.is_alphanumeric() && !"_.-".contains(letter)) {
+        Some(end) => format!("{}…", &key[..end]),
+        None => key.to_owned(),
+    }
 }
 
 fn names(table: &Table) -> String {
@@ -168,8 +182,7 @@ mod tests {
         std::fs::write(&config, file).unwrap();
         let arguments = ["nextact", "worker", "--config", config.path().to_str().unwrap()];
         let cli = Cli::parse_from(arguments.iter().chain(flags));
-        let environment =
-            environment.iter().map(|(name, value)| (name.to_string(), value.to_string()));
+        let environment = environment.iter().map(|(name, value)| (name.into(), value.into()));
         Settings::load(Settings::default(), &cli.flags, environment)
     }
 

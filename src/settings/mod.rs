@@ -151,7 +151,7 @@ impl Settings {
             "the setting http_token must be 8 or more ASCII characters, without spaces"
         );
         let ranges = [
-            ("list_length", self.list_length as u64, 1..=200),
+            ("list_length", self.list_length as u64, 1..=Rules::LONGEST as u64),
             ("shards", self.shards as u64, 1..=1_024),
             ("memory_mib", self.memory_mib as u64, 16..=1 << 20),
             ("sweep_rate", self.sweep_rate.into(), 1..=1_000_000),

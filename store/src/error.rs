@@ -23,6 +23,8 @@ pub enum StoreError {
     Unavailable { store: String, cause: String },
     #[error("--store must be a folder or s3://BUCKET/PREFIX, and {0} is neither")]
     Location(String),
+    #[error("{0} must not hold keys; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY instead")]
+    Credentials(&'static str),
     #[error("{0} is missing from the store")]
     Missing(String),
     #[error("{name}: {cause}")]

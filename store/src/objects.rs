@@ -9,7 +9,7 @@ use std::time::Duration;
 use futures::TryStreamExt;
 use nextact_schemas::Timestamp;
 use nextact_schemas::format::Format;
-use object_store::aws::AmazonS3Builder;
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::local::LocalFileSystem;
 use object_store::prefix::PrefixStore;
 use object_store::{ObjectStore, ObjectStoreExt, RetryConfig};
@@ -38,6 +38,7 @@ impl Store {
     /// Opens the part of a folder or of `s3://BUCKET/PREFIX` that belongs to the pipeline `name`.
     /// S3 takes its endpoint, region and keys from the usual `AWS_*` variables.
     pub fn open(location: &str, name: &str) -> Result<Self, StoreError> {
+        refuse_credentials(location, "--store")?;
         let shown = format!("{}/{name}", location.trim_end_matches('/'));
         let unavailable = |cause: &dyn std::error::Error| StoreError::Unavailable {
             store: shown.clone(),
@@ -53,6 +54,10 @@ impl Store {
                     ..Default::default()
                 };
                 let bucket = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry);
+                let endpoints = [AmazonS3ConfigKey::Endpoint, AmazonS3ConfigKey::S3Endpoint];
+                for endpoint in endpoints.iter().filter_map(|key| bucket.get_config_value(key)) {
+                    refuse_credentials(&endpoint, "the S3 endpoint")?;
+                }
                 let bucket = bucket.build().map_err(|error| unavailable(&error))?;
                 Arc::new(PrefixStore::new(bucket, format!("{prefix}/{name}")))
             }
@@ -82,9 +87,10 @@ impl Store {
     ) -> Result<T, StoreError> {
         self.runtime.block_on(call).map_err(|error| match error {
             object_store::Error::NotFound { .. } => StoreError::Missing(name.to_owned()),
-            other => {
-                StoreError::Unavailable { store: self.location.clone(), cause: other.to_string() }
-            }
+            other => StoreError::Unavailable {
+                store: self.location.clone(),
+                cause: without_echo(other.to_string()),
+            },
         })
     }
 
@@ -175,6 +181,22 @@ impl Store {
         }
         Ok(checksum.digest())
     }
+}
+
+/// Addresses appear in messages, so they must not hold `USER:PASSWORD@`.
+fn refuse_credentials(address: &str, place: &'static str) -> Result<(), StoreError> {
+    let user = address.split_once("://").and_then(|(_, rest)| rest.rsplit_once('@'));
+    match user {
+        Some((user, _)) if user.contains(':') => Err(StoreError::Credentials(place)),
+        _ => Ok(()),
+    }
+}
+
+/// After its code and message, an error from S3 repeats the request, with the key id and token.
+fn without_echo(mut error: String) -> String {
+    let end = ["</Message>", "</Code>"].iter().find_map(|tag| Some(error.find(tag)? + tag.len()));
+    error.truncate(end.unwrap_or(error.len()));
+    error
 }
 
 /// The absolute path without `..`, which object names cannot hold. It need not exist yet.

@@ -3,17 +3,21 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nextact_schemas::Shard;
 use parking_lot::{Condvar, Mutex, RwLock};
 
 use crate::Sessions;
 
+/// Longer than a round of routing takes.
+const BACKLOG_LINGERS: Duration = Duration::from_millis(500);
+
 #[derive(Default)]
 pub struct OwnedShards {
     shards: RwLock<BTreeMap<Shard, Arc<Sessions>>>,
     complete: AtomicBool,
+    backlog_seen: Mutex<Option<Instant>>,
     written: Mutex<bool>,
     wake: Condvar,
 }
@@ -52,6 +56,15 @@ impl OwnedShards {
 
     pub fn set_complete(&self, complete: bool) {
         self.complete.store(complete, Ordering::Release);
+    }
+
+    /// Says that more input is waiting than a round of routing holds.
+    pub fn note_backlog(&self) {
+        *self.backlog_seen.lock() = Some(Instant::now());
+    }
+
+    pub fn has_backlog(&self) -> bool {
+        self.backlog_seen.lock().is_some_and(|seen| seen.elapsed() < BACKLOG_LINGERS)
     }
 
     pub fn announce_write(&self) {

@@ -56,3 +56,12 @@ fn once_gives_every_user_of_a_log_a_list_from_a_model_of_it() {
     assert!(failure_of(&mut local(&["--store", "kept"])).contains("`local` needs empty folders"));
     assert!(failure_of(&mut local(&["--target", "buy,bye"])).contains("\"bye\" never occurs"));
 }
+
+#[test]
+fn it_leaves_the_store_of_a_configured_pipeline_alone() {
+    let pipeline = Pipeline::new();
+    let log = crate::logs::csv_of(&simulated(1, 300, 20, 30));
+    std::fs::write(pipeline.folder.path().join("log"), log).unwrap();
+    assert!(pipeline.run(&["local", "log", "--once"]).contains("Stored 300 of 300"));
+    assert!(!pipeline.store().exists());
+}

@@ -120,3 +120,14 @@ fn status_shows_lag_freshness_the_model_and_the_last_failure() {
     pipeline.start("worker", "a").failure();
     shows(&["the topic was recreated"]);
 }
+
+#[test]
+fn the_lag_rises_while_kafka_refuses_the_routed_events() {
+    use rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
+    let pipeline = Pipeline::on(Cluster::embedded(), 3, &[]);
+    pipeline.produce(&simulated(1, 300, 20, 30));
+    let refusals = [RDKafkaRespErr::RD_KAFKA_RESP_ERR_NOT_ENOUGH_REPLICAS; 10_000];
+    pipeline.cluster.broker().unwrap().cluster().request_errors(RDKafkaApiKey::Produce, &refusals);
+    let worker = pipeline.start("worker", "a");
+    wait_until("the lag shows", || worker.metric("nextact_lag_messages") == 300.0);
+}

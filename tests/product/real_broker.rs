@@ -31,6 +31,11 @@ fn topic_settings_that_would_break_a_guarantee_are_refused() {
     let pipeline = Pipeline::new();
     pipeline.cluster.recreate(&pipeline.topics.actions, 3, Keeping::LastPerKey);
     pipeline.cluster.recreate(&pipeline.topics.recommendations, 3, Keeping::Forever);
+    pipeline.cluster.recreate(&pipeline.topics.events, 3, Keeping::LastPerKey);
+    std::fs::write(pipeline.folder.path().join("log"), "user,item,action,time\na,b,buy,1700000000")
+        .unwrap();
+    let refusal = failure_of(&mut pipeline.command(&["send", "log"]));
+    assert!(refusal.contains("events has cleanup.policy=compact and needs delete"), "{refusal}");
     let message = pipeline.start("worker", "a").failure();
     for fault in [
         "actions has cleanup.policy=compact and needs delete",

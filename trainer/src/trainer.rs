@@ -41,8 +41,6 @@ impl Trainer {
 
     /// A failure leaves the last model live, so it is reported and tried again.
     pub fn run(&self, every: Duration, stop: &Stop) {
-        // On Linux this holds for the thread and those that it starts, so lists go before a fit.
-        let _ = rustix::process::nice(5);
         let (mut pause, mut last_failure) = (Duration::ZERO, None);
         // What a fit last failed on for a reason that lies in the data.
         let mut hopeless = None;

@@ -6,7 +6,7 @@ use nextact_schemas::{Catalogue, ItemId};
 
 use crate::failure::Failure;
 
-pub const MAX_LENGTH: usize = 200;
+pub const MAX_LENGTH: usize = nextact_models::Rules::LONGEST;
 /// Of each parameter that may be repeated.
 pub const MAX_VALUES: usize = 200;
 pub const FILTERS: [&str; 4] = ["length", "exclude", "category", "attribute"];

@@ -112,7 +112,7 @@ fn a_log_without_cases_says_what_a_case_needs() {
     assert!(message.starts_with("too few cases to judge") && message.contains("--lead"));
     assert!(refusal(Setup::written("").try_replay("", "")).contains("no events"));
     let message = refusal(Setup::written("ann:view:a ann:BUY:a").try_replay("", ""));
-    assert!(message.ends_with("pass --target with one of its actions: BUY, view"), "{message}");
+    assert!(message.ends_with(r#"one of those that do: "BUY" (1), "view" (1)"#), "{message}");
 }
 
 #[test]

@@ -57,7 +57,12 @@ fn unframed(record: &[u8]) -> Result<&[u8], Rejection> {
 }
 
 fn is_nested_too_deeply(json: &[u8]) -> bool {
-    if json.iter().filter(|byte| matches!(byte, b'{' | b'[')).count() <= MAX_NESTING {
+    // Counting in bytes lets the compiler use vector instructions.
+    let openings =
+        |part: &[u8]| part.iter().map(|it| u8::from(*it == b'{' || *it == b'[')).sum::<u8>();
+    if json.chunks(u8::MAX.into()).map(|part| usize::from(openings(part))).sum::<usize>()
+        <= MAX_NESTING
+    {
         return false;
     }
     let (mut depth, mut in_string, mut is_escaped) = (0_usize, false, false);

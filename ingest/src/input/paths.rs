@@ -87,7 +87,8 @@ impl Node {
 
     /// A key with dots, such as a flattened column's, goes down several levels.
     pub fn child(&self, key: &str) -> Option<&Self> {
-        key.split('.').try_fold(self, |node, key| node.children.get(&loose(key)))
+        let loosely = || key.split('.').try_fold(self, |node, key| node.children.get(&loose(key)));
+        self.children.get(key).or_else(loosely)
     }
 
     /// The best route to `field` that ends here.

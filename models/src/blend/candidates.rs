@@ -284,11 +284,12 @@ impl<'a, L: Live> Candidates<'a, L> {
         let followed = &self.sources[..self.sources.len().min(FOLLOWED_SOURCES)];
         let together = strongest_sources(together, &self.sources, items);
         let follows = strongest_sources(follows, followed, items);
-        let strongest = |((item, a), b): ((&u32, Entry), Entry)| {
+        let strongest = |((a, b), alike): ((Entry, Entry), Option<u32>)| {
             let (source, gift) = if a.1 >= b.1 { a } else { b };
-            if gift > 0.0 { Some(source) } else { factors.most_alike(*item, &self.sources) }
+            if gift > 0.0 { Some(source) } else { alike }
         };
-        items.iter().zip(together).zip(follows).map(strongest).collect()
+        let alike = factors.most_alike(items, &self.sources);
+        together.into_iter().zip(follows).zip(alike).map(strongest).collect()
     }
 }
 

@@ -83,7 +83,7 @@ impl<'a> Covisits<'a> {
                 sums.add_scaled(near, (near.len() as f32).sqrt().recip());
             }
             let scale = 1.0 / (places.len() as f32 + SHRINK) / discounts[item];
-            sums.drain(|other, sum| best.offer(other, sum * scale * discounts[other as usize]));
+            sums.offer_scaled_to(best, &discounts, scale);
         })
     }
 }

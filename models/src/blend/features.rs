@@ -21,7 +21,7 @@ macro_rules! features {
         }
 
         pub(super) const WIDTH: usize = [$($(Feature::$name,)*)*].len();
-        pub(super) const EVIDENCE: [Evidence; WIDTH] = [$($({ _ = Feature::$name; Evidence::$evidence },)*)*];
+        const EVIDENCE: [Evidence; WIDTH] = [$($({ _ = Feature::$name; Evidence::$evidence },)*)*];
         /// The weights from which the ranker starts, and which stand when there is little to learn.
         pub(super) const FIXED_MIX: Row = Row([$($($weight,)*)*]);
     };
@@ -167,10 +167,18 @@ impl Row {
         crate::wrmf::dot(&self.0, &weights[..WIDTH])
     }
 
-    pub fn without(mut self, evidence: Evidence) -> Self {
-        for (value, kind) in self.0.iter_mut().zip(EVIDENCE) {
-            *value = if kind == evidence { 0.0 } else { *value };
+    /// 1 for each feature but those of this kind.
+    pub const fn all_but(evidence: Evidence) -> Self {
+        let (mut row, mut at) = (Self::ZERO, 0);
+        while at < WIDTH {
+            row.0[at] = (EVIDENCE[at] as u8 != evidence as u8) as u8 as f32;
+            at += 1;
         }
+        row
+    }
+
+    pub fn times(mut self, other: &Self) -> Self {
+        self.0.iter_mut().zip(&other.0).for_each(|(value, factor)| *value *= factor);
         self
     }
 }

@@ -2,8 +2,11 @@
 
 use std::ops::Range;
 
+use ndarray::aview2;
+
 use super::features::{Feature, Row, WIDTH};
-use super::network::{Correction, Network, Scaling, UNITS, forward, logistic, matrix};
+use super::layer::UNITS;
+use super::network::{Correction, Network, Scaling, forward, logistic};
 
 /// With fewer positive examples the fixed mix stands.
 const FEWEST_POSITIVE: usize = 30;
@@ -131,7 +134,9 @@ pub(super) fn learn<'a>(mix: &Row, examples: &'a Examples, loss: Loss) -> (Netwo
         network.learned = Some(Correction { scaling: scaling.clone(), weights });
         if pass + 1 == passes / 2 {
             let latest = (earlier..count).map(|example| examples.get(example));
-            held_out = latest.map(|(rows, labels)| (rows, labels, network.scores(rows))).collect();
+            held_out = latest
+                .map(|(rows, labels)| (rows, labels, network.scores(rows.to_vec())))
+                .collect();
         }
     }
     (network, held_out)
@@ -141,7 +146,7 @@ struct Learner<'a> {
     examples: &'a Examples,
     loss: Loss,
     /// By row of the examples.
-    inputs: Vec<[f32; WIDTH]>,
+    inputs: Vec<Row>,
     fixed_scores: Vec<f32>,
     weights: Vec<f32>,
     /// By weight: the running means of its slope and of the square of that.
@@ -158,10 +163,12 @@ impl<'a> Learner<'a> {
             row[1..].fill_with(|| (random.f32() - 0.5) * 0.2);
         }
         weights[WIDTH * UNITS] = 1.0;
+        let mut inputs = examples.rows.clone();
+        scaling.apply(&mut inputs);
         Self {
             examples,
             loss,
-            inputs: scaling.apply(&examples.rows),
+            inputs,
             fixed_scores: examples.rows.iter().map(|row| start.fixed_score(row)).collect(),
             moments: vec![[0.0; 2]; weights.len()],
             weights,
@@ -199,7 +206,7 @@ impl<'a> Learner<'a> {
         }
 
         let output = &self.weights.as_chunks::<UNITS>().0[WIDTH];
-        let (units, mut output_slopes) = (units.as_chunks_mut::<UNITS>().0, [0.0; UNITS]);
+        let mut output_slopes = [0.0; UNITS];
         for (units, error) in units.iter_mut().zip(errors) {
             for ((unit, slope), weight) in units.iter_mut().zip(&mut output_slopes).zip(output) {
                 *slope += error * *unit;
@@ -207,7 +214,8 @@ impl<'a> Learner<'a> {
             }
             units[0] = error;
         }
-        let hidden_slopes = matrix(&inputs).t().dot(&matrix(units));
+        let inputs: Vec<_> = inputs.into_iter().map(|row| row.0).collect();
+        let hidden_slopes = aview2(&inputs).t().dot(&aview2(&units));
         hidden_slopes.iter().copied().chain(output_slopes).collect()
     }
 

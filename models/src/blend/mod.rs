@@ -6,6 +6,7 @@
 mod candidates;
 mod covisits;
 mod features;
+mod layer;
 mod learning;
 mod lessons;
 mod network;

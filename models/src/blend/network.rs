@@ -2,17 +2,15 @@
 //!
 //! It has no thresholds, so the last bits of a trend's sum move only the last bits of a score.
 
-use ndarray::{Array2, ArrayView2};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::features::{Feature, Row, WIDTH};
+use super::layer::{self, UNITS, Units};
 use crate::wrmf::dot;
-
-/// The first unit is linear, and the others are rectified.
-pub(super) const UNITS: usize = 32;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Network {
+    #[serde(deserialize_with = "by_feature")]
     fixed: Vec<f32>,
     pub learned: Option<Correction>,
 }
@@ -21,16 +19,40 @@ pub(super) struct Network {
 pub(super) struct Correction {
     pub scaling: Scaling,
     /// `WIDTH` rows of `UNITS` for the hidden layer, then one row for the output.
+    #[serde(deserialize_with = "by_feature_and_unit")]
     pub weights: Vec<f32>,
 }
 
 /// Standardises features, and holds them to the range that training saw.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Scaling {
+    #[serde(deserialize_with = "by_feature")]
     lowest: Vec<f32>,
+    #[serde(deserialize_with = "by_feature")]
     highest: Vec<f32>,
+    #[serde(deserialize_with = "by_feature")]
     centre: Vec<f32>,
+    #[serde(deserialize_with = "by_feature")]
     scale: Vec<f32>,
+}
+
+/// Features that are newer than a stored model get no weight.
+fn by_feature<'de, D: Deserializer<'de>>(stored: D) -> Result<Vec<f32>, D::Error> {
+    padded(Vec::deserialize(stored)?, WIDTH)
+}
+
+fn by_feature_and_unit<'de, D: Deserializer<'de>>(stored: D) -> Result<Vec<f32>, D::Error> {
+    let mut hidden: Vec<f32> = Vec::deserialize(stored)?;
+    let output = hidden.split_off(hidden.len().saturating_sub(UNITS));
+    Ok([padded(hidden, WIDTH * UNITS)?, padded(output, UNITS)?].concat())
+}
+
+fn padded<E: serde::de::Error>(mut values: Vec<f32>, length: usize) -> Result<Vec<f32>, E> {
+    if values.len() > length {
+        return Err(E::custom("the model has features that this version lacks"));
+    }
+    values.resize(length, 0.0);
+    Ok(values)
 }
 
 impl Scaling {
@@ -56,19 +78,17 @@ impl Scaling {
         Self { lowest, highest, centre, scale }
     }
 
-    pub fn apply(&self, rows: &[Row]) -> Vec<[f32; WIDTH]> {
+    pub fn apply(&self, rows: &mut [Row]) {
         let [lowest, highest, centre, scale] =
             [&self.lowest, &self.highest, &self.centre, &self.scale].map(|it| &it[..WIDTH]);
-        let mut inputs = vec![[0.0; WIDTH]; rows.len()];
-        for (input, row) in inputs.iter_mut().zip(rows) {
-            for (at, &value) in row.0.iter().enumerate() {
+        for Row(values) in rows {
+            for (at, value) in values.iter_mut().enumerate() {
                 // Unlike `clamp`, these comparisons are single vector instructions.
-                let raised = if value < lowest[at] { lowest[at] } else { value };
+                let raised = if *value < lowest[at] { lowest[at] } else { *value };
                 let held = if raised > highest[at] { highest[at] } else { raised };
-                input[at] = (held - centre[at]) * scale[at];
+                *value = (held - centre[at]) * scale[at];
             }
         }
-        inputs
     }
 }
 
@@ -81,10 +101,11 @@ impl Network {
         row.dot(&self.fixed)
     }
 
-    pub fn scores(&self, rows: &[Row]) -> Vec<f32> {
+    pub fn scores(&self, mut rows: Vec<Row>) -> Vec<f32> {
         let mut scores: Vec<f32> = rows.iter().map(|row| self.fixed_score(row)).collect();
         if let Some(Correction { scaling, weights }) = &self.learned {
-            forward(weights, &scaling.apply(rows), &mut scores);
+            scaling.apply(&mut rows);
+            forward(weights, &rows, &mut scores);
         }
         scores
     }
@@ -94,16 +115,11 @@ impl Network {
     }
 }
 
-pub(super) fn matrix<const N: usize>(rows: &[[f32; N]]) -> ArrayView2<'_, f32> {
-    ArrayView2::from_shape((rows.len(), N), rows.as_flattened()).expect("whole rows")
-}
-
 /// Adds the correction to `scores`, and returns the units' values.
-pub(super) fn forward(weights: &[f32], inputs: &[[f32; WIDTH]], scores: &mut [f32]) -> Vec<f32> {
-    let (hidden, output) = weights.as_chunks::<UNITS>().0.split_at(WIDTH);
-    let units: Array2<f32> = matrix(inputs).dot(&matrix(hidden));
-    let (mut units, _) = units.into_raw_vec_and_offset();
-    for (units, score) in units.as_chunks_mut::<UNITS>().0.iter_mut().zip(scores) {
+pub(super) fn forward(weights: &[f32], inputs: &[Row], scores: &mut [f32]) -> Vec<Units> {
+    let (hidden, output) = weights.as_chunks().0.split_first_chunk().expect("a row a feature");
+    let mut units = layer::sums(hidden, inputs);
+    for (units, score) in units.iter_mut().zip(scores) {
         let linear = units[0];
         units.iter_mut().for_each(|unit| *unit = if *unit > 0.0 { *unit } else { 0.0 });
         units[0] = linear;

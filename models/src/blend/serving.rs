@@ -1,5 +1,8 @@
 //! A live request as candidates, and candidates as a list.
 
+use std::cmp::Ordering;
+use std::collections::BinaryHeap;
+
 use nextact_schemas::{ItemId, Reason};
 
 use super::Blend;
@@ -45,10 +48,24 @@ fn is_touched(row: &Row) -> bool {
     row[Feature::Touched] > 0.0
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 struct Scored {
     slot: usize,
     score: f32,
+}
+
+impl Eq for Scored {}
+
+impl Ord for Scored {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.score.total_cmp(&other.score).then(other.slot.cmp(&self.slot))
+    }
+}
+
+impl PartialOrd for Scored {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
 }
 
 impl Blend {
@@ -87,7 +104,7 @@ impl Blend {
         let items: Vec<u32> = chosen.iter().map(|it| candidates.item(it.slot)).collect();
         let reasons = self.reasons(query, &candidates, &items, &rows);
         let touched: Vec<Row> = rows.iter().copied().filter(is_touched).collect();
-        let mut intents = self.intents_of(&touched).into_iter();
+        let mut intents = self.intents_of(touched).into_iter();
         for (place, reason) in reasons.into_iter().enumerate() {
             let score = (chosen[place].score - chosen[0].score).exp().max(f32::MIN_POSITIVE);
             let intent = if is_touched(&rows[place]) { intents.next() } else { None };
@@ -95,12 +112,16 @@ impl Blend {
         }
     }
 
-    /// Best first.
-    fn ranked(&self, candidates: &Candidates<Query>, slots: Vec<usize>) -> Vec<Scored> {
-        let scored = self.ranker.scores(&candidates.rows(&slots)).into_iter().zip(slots);
-        let mut scored: Vec<_> = scored.map(|(score, slot)| Scored { slot, score }).collect();
-        scored.sort_unstable_by(|a, b| b.score.total_cmp(&a.score).then(a.slot.cmp(&b.slot)));
-        scored
+    /// Best first. Few are read, so they are not all sorted.
+    fn ranked(
+        &self,
+        candidates: &Candidates<Query>,
+        slots: Vec<usize>,
+    ) -> impl Iterator<Item = Scored> + use<> {
+        let scored = self.ranker.scores(candidates.rows(&slots)).into_iter().zip(slots);
+        let mut scored: BinaryHeap<_> =
+            scored.map(|(score, slot)| Scored { slot, score }).collect();
+        std::iter::from_fn(move || scored.pop())
     }
 
     /// The main reason is the kind of evidence without which the score would be lowest.
@@ -111,11 +132,15 @@ impl Blend {
         items: &[u32],
         rows: &[Row],
     ) -> Vec<Reason> {
-        const KINDS: [Evidence; 4] =
-            [Evidence::Own, Evidence::Similar, Evidence::Trend, Evidence::Item];
-        let lacking: Vec<Row> =
-            rows.iter().flat_map(|row| KINDS.map(|it| row.without(it))).collect();
-        let scores = self.ranker.scores(&lacking);
+        const KINDS: &[Row] = &[
+            Row::all_but(Evidence::Own),
+            Row::all_but(Evidence::Similar),
+            Row::all_but(Evidence::Trend),
+            Row::all_but(Evidence::Item),
+        ];
+        let mut lacking = Vec::with_capacity(rows.len() * KINDS.len());
+        rows.iter().for_each(|row| lacking.extend(KINDS.iter().map(|kept| row.times(kept))));
+        let scores = self.ranker.scores(lacking);
         let reason = |((row, source), scores): ((&Row, Option<u32>), &[f32])| {
             let similar = source.map(|source| Reason::SimilarTo { item: query.id(source).clone() });
             let possible = [
@@ -139,10 +164,10 @@ impl Blend {
         let candidates = Candidates::new(&self.signals, &profile, query, |_| false);
         let slots =
             items.iter().map(|item| candidates.slot_of(*item).expect("the user's own item"));
-        self.intents_of(&candidates.rows(&Vec::from_iter(slots)))
+        self.intents_of(candidates.rows(&Vec::from_iter(slots)))
     }
 
-    fn intents_of(&self, rows: &[Row]) -> Vec<f32> {
+    fn intents_of(&self, rows: Vec<Row>) -> Vec<f32> {
         self.intent.scores(rows).into_iter().map(logistic).collect()
     }
 }

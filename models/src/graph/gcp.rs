@@ -69,7 +69,7 @@ impl Family for Gcp {
                 for (user, weight) in overlap.users.iter().zip(&overlap.weights) {
                     self.graph.credit_basket(*user, *weight, scores);
                 }
-                scores.drain(|item, score| best.offer(item, score));
+                scores.offer_to(best);
             });
         };
         let reason = |&(item, _): &Entry| -> Reason {

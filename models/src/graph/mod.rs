@@ -20,8 +20,14 @@ pub(crate) struct ItemGraph {
 }
 
 impl ItemGraph {
-    pub fn new(users: usize, items: usize) -> Self {
-        Self { baskets: vec![Vec::new(); users], holders: vec![Vec::new(); items] }
+    pub fn of(baskets: Vec<Vec<u32>>, items: usize) -> Self {
+        let mut counts = vec![0; items];
+        baskets.iter().flatten().for_each(|item| counts[*item as usize] += 1);
+        let mut holders: Vec<Vec<u32>> = counts.into_iter().map(Vec::with_capacity).collect();
+        for (basket, user) in baskets.iter().zip(0..) {
+            basket.iter().for_each(|item| holders[*item as usize].push(user));
+        }
+        Self { baskets, holders }
     }
 
     /// Gives `user` this basket in place of any that they had.
@@ -29,12 +35,7 @@ impl ItemGraph {
         self.remove(user);
         for &item in &basket {
             let holders = &mut self.holders[item as usize];
-            match holders.last() {
-                Some(last) if *last > user => {
-                    holders.insert(holders.partition_point(|holder| *holder < user), user);
-                }
-                _ => holders.push(user),
-            }
+            holders.insert(holders.partition_point(|holder| *holder < user), user);
         }
         self.baskets[user as usize] = basket;
     }
@@ -92,7 +93,7 @@ mod tests {
         fn adding_and_removing_baskets_gives_the_graph_of_those_left(
             changes in vec((0..6_u32, option::of(btree_set(0..40_u32, 0..12))), 0..30),
         ) {
-            let mut graph = ItemGraph::new(6, 40);
+            let mut graph = ItemGraph::of(vec![Vec::new(); 6], 40);
             let mut left = vec![Vec::new(); 6];
             for (user, basket) in changes {
                 left[user as usize] = basket.iter().flatten().copied().collect();
@@ -101,9 +102,7 @@ mod tests {
                     None => drop(graph.remove(user)),
                 }
             }
-            let mut rebuilt = ItemGraph::new(6, 40);
-            left.iter().zip(0..).for_each(|(basket, user)| rebuilt.add(user, basket.clone()));
-            prop_assert_eq!(&graph, &rebuilt);
+            prop_assert_eq!(&graph, &ItemGraph::of(left.clone(), 40));
 
             for a in 0..40 {
                 let mut weights = [0; 40];

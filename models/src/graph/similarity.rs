@@ -41,10 +41,7 @@ impl Family for Similarity {
         let (as_source, as_other) = (scales(source_power), scales(other_power));
         let similar = nearest(graph.items(), settings.neighbours, |item, weights, best| {
             graph.count_edges(item as u32, weights);
-            let scale = as_source[item];
-            weights.drain(|other, weight| {
-                best.offer(other, weight * as_other[other as usize] * scale);
-            });
+            weights.offer_scaled_to(best, &as_other, as_source[item]);
         });
         Self { similar }
     }

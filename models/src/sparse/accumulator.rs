@@ -1,10 +1,10 @@
 use std::cell::Cell;
 use std::mem::take;
 
-use super::Entry;
+use super::{Best, Entry, Judge};
 
 /// Reading every sum in order beats revisiting more than one in this many.
-const SPARSE_SHARE: usize = 4;
+const SPARSE_SHARE: usize = 8;
 
 /// A sum of sparse rows, in time proportional to the rows and not to their width.
 #[derive(Default)]
@@ -52,6 +52,26 @@ impl Accumulator {
     #[inline]
     pub fn add_scaled(&mut self, row: &[Entry], weight: f32) {
         self.add(row, |&(index, value)| (index, weight * value));
+    }
+
+    /// Offers each sum once and starts again.
+    pub fn offer_to(&mut self, best: &mut Best<impl Judge>) {
+        if self.dense {
+            best.offer_all(&self.sums[..self.width], |index| index);
+            self.drain(|_, _| ());
+        } else {
+            self.drain(|index, sum| best.offer(index, sum));
+        }
+    }
+
+    /// The same, with each sum times its own of `scales`, and all times `scale`.
+    pub fn offer_scaled_to(&mut self, best: &mut Best<impl Judge>, scales: &[f32], scale: f32) {
+        if self.dense {
+            self.sums.iter_mut().zip(scales).for_each(|(sum, own)| *sum = *sum * own * scale);
+            self.offer_to(best);
+        } else {
+            self.drain(|index, sum| best.offer(index, sum * scales[index as usize] * scale));
+        }
     }
 
     /// Hands over each sum once and starts again. `visit` must ignore zeros, which come freely.

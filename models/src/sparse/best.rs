@@ -38,6 +38,25 @@ impl<J: Judge> Best<J> {
         }
     }
 
+    /// Offers each score under the `index` of its place.
+    #[inline]
+    pub fn offer_all(&mut self, scores: &[f32], index: impl Fn(u32) -> u32) {
+        const BLOCK: usize = 16;
+        let (blocks, rest) = scores.as_chunks::<BLOCK>();
+        for (block, first) in blocks.iter().zip((0..).step_by(BLOCK)) {
+            // Without a branch for each score, this is a few vector instructions.
+            let bit = |at: usize| u32::from(block[at] >= self.floor) << at;
+            let mut passing = (0..BLOCK).fold(0, |passing, at| passing | bit(at));
+            while passing != 0 {
+                let at = passing.trailing_zeros();
+                self.offer(index(first + at), block[at as usize]);
+                passing &= passing - 1;
+            }
+        }
+        let places = (blocks.len() * BLOCK) as u32..;
+        places.zip(rest).for_each(|(place, score)| self.offer(index(place), *score));
+    }
+
     #[inline(never)]
     fn keep(&mut self, index: u32, score: f32) {
         if score.is_finite() && self.judge.admits(index) {
@@ -50,8 +69,12 @@ impl<J: Judge> Best<J> {
 
     fn prune(&mut self) {
         if self.kept.len() > self.count {
-            let order = |a: &Entry, b: &Entry| best_first(&self.judge, a, b);
-            self.floor = self.kept.select_nth_unstable_by(self.count - 1, order).1.1;
+            self.floor = self.kept.select_nth_unstable_by_key(self.count - 1, by_score).1.1;
+            // Only a tie at the cut needs the judge.
+            if self.kept[self.count..].iter().any(|entry| entry.1 == self.floor) {
+                self.kept.retain(|entry| entry.1 >= self.floor);
+                self.sort();
+            }
             self.kept.truncate(self.count);
         }
     }
@@ -59,14 +82,21 @@ impl<J: Judge> Best<J> {
     /// Best first.
     pub fn finish(mut self) -> Vec<Entry> {
         self.prune();
-        self.kept.sort_unstable_by(|a, b| best_first(&self.judge, a, b));
+        self.sort();
         self.kept
+    }
+
+    fn sort(&mut self) {
+        self.kept.sort_unstable_by_key(by_score);
+        for tied in self.kept.chunk_by_mut(|a, b| a.1 == b.1).filter(|tied| tied.len() > 1) {
+            tied.sort_unstable_by(|a, b| self.judge.tie(a.0, b.0));
+        }
     }
 }
 
-fn best_first(judge: &impl Judge, a: &Entry, b: &Entry) -> Ordering {
-    // Positive floats order as their bits do.
-    b.1.to_bits().cmp(&a.1.to_bits()).then_with(|| judge.tie(a.0, b.0))
+/// Highest first, then by index, as one number. Positive floats order as their bits do.
+fn by_score(&(index, score): &Entry) -> u64 {
+    u64::from(!score.to_bits()) << 32 | u64::from(index)
 }
 
 #[cfg(test)]

@@ -8,8 +8,9 @@ use rayon::prelude::*;
 
 use super::WrmfSettings;
 use super::factors::{BATCH, Factors};
+use super::kernels::dot;
 use super::solver::Solver;
-use crate::sparse::Matrix;
+use crate::sparse::{Entry, Matrix};
 
 /// The share by which a Gram matrix's diagonal is raised to cover its rounding errors.
 const JITTER: f64 = 1e-5;
@@ -70,11 +71,11 @@ pub(super) fn factorise(by_user: &Matrix, alpha: f32, settings: &WrmfSettings) -
 /// Counts every pair as a 0 of confidence 1, by the Gram matrices, then corrects those with values.
 fn loss(by_item: &Matrix, alpha: f32, users: &Side, items: &Side) -> f64 {
     let correction = |item: usize| {
-        let mut sum = 0.0;
-        users.factors.dots(by_item.row(item), items.factors.row(item as u32), |(_, value), dot| {
-            sum += f64::from((1.0 + alpha * value) * (1.0 - dot).powi(2) - dot * dot);
-        });
-        sum
+        let term = |&(user, value): &Entry| {
+            let dot = dot(users.factors.row(user), items.factors.row(item as u32));
+            f64::from((1.0 + alpha * value) * (1.0 - dot).powi(2) - dot * dot)
+        };
+        by_item.row(item).iter().map(term).sum()
     };
     let corrections: Vec<f64> = (0..by_item.height()).into_par_iter().map(correction).collect();
     let (user_gram, item_gram) = (users.factors.gram(), items.factors.gram());

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::factors::{Factors, squared_length};
+use super::factors::Factors;
+use super::kernels::{dots, squared_length};
 use crate::sparse::{Best, Entry, Judge};
 
 /// Items scored between two looks at the bound.
@@ -51,7 +52,9 @@ impl Index {
             if rows[0].1 * reach < best.floor() {
                 return;
             }
-            self.vectors.dots(rows, vector, |(row, _), dot| best.offer(self.item_of(row), dot));
+            let (first, found) = (rows[0].0 as usize, &mut [0.0; STRIDE][..rows.len()]);
+            dots(self.vectors.rows(first, rows.len()), vector, found);
+            best.offer_all(found, |place| self.item_of(first as u32 + place));
         }
     }
 }
@@ -83,8 +86,9 @@ mod tests {
             let [mut fast, mut plain] = [(); 2].map(|()| Best::new(count, OtherThan(0)));
             let index = Index::new(&factors, &Vec::from_iter(0..items));
             index.search(vector, usize::MAX, &mut fast);
-            let all: Vec<Entry> = (0..items).map(|item| (item, 1.0)).collect();
-            factors.dots(&all, vector, |(item, _), dot| plain.offer(item, dot));
+            let mut all = vec![0.0; items as usize];
+            dots(factors.rows(0, all.len()), vector, &mut all);
+            (0..).zip(all).for_each(|(item, dot)| plain.offer(item, dot));
             prop_assert_eq!(fast.finish(), plain.finish());
         }
     }

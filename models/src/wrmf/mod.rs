@@ -5,14 +5,16 @@
 
 mod als;
 mod factors;
+mod gathered;
 mod index;
+mod kernels;
 mod solver;
 
-use nextact_schemas::Reason;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::factors::dot;
+use self::gathered::Gathered;
 use self::index::Index;
+pub(crate) use self::kernels::dot;
 use self::solver::Solver;
 use crate::collaborative::{Filter, Input};
 use crate::query::Query;
@@ -83,14 +85,15 @@ impl Filter for Wrmf {
     fn rank(&self, row: &[Entry], query: &Query, list: &mut Shortlist) {
         let (known, _) = query.split_known(row);
         let taste = self.taste(known, LIVE_STEPS);
-        let reason = |&(item, _): &Entry| match known.binary_search_by_key(&item, |it| it.0) {
-            Ok(_) => Reason::OwnActivity,
-            Err(_) => query.reason(item, self.most_alike(item, known).unwrap_or(item)),
+        let explain = |chosen: &[Entry]| {
+            let items: Vec<u32> = chosen.iter().map(|(item, _)| *item).collect();
+            let reason = |(&item, source): (&u32, Option<u32>)| {
+                let is_own = known.binary_search_by_key(&item, |it| it.0).is_ok();
+                query.reason(item, source.filter(|_| !is_own).unwrap_or(item))
+            };
+            items.iter().zip(self.most_alike(&items, known)).map(reason).collect()
         };
-        list.extend_best(
-            |best| self.search(&taste, usize::MAX, best),
-            |chosen| chosen.iter().map(reason).collect(),
-        );
+        list.extend_best(|best| self.search(&taste, usize::MAX, best), explain);
     }
 
     fn is_finite(&self) -> bool {
@@ -131,16 +134,23 @@ impl Wrmf {
         self.items.search(taste, most, best);
     }
 
-    /// The other item among `known` that pulls the user's vector hardest towards `item`.
-    pub fn most_alike(&self, item: u32, known: &[Entry]) -> Option<u32> {
-        let (vectors, row) = (&self.items.vectors, self.items.row_of(item)?);
-        let mut strongest = (None, f32::NEG_INFINITY);
-        vectors.dots(&self.rows(known), vectors.row(row), |(source, value), alike| {
-            let pull = alike * (1.0 + self.alpha * value);
-            if pull > strongest.1 && source != row {
-                strongest = (Some(source), pull);
+    /// For each of `items`, the other among `known` that pulls the user's vector hardest towards it.
+    pub fn most_alike(&self, items: &[u32], known: &[Entry]) -> Vec<Option<u32>> {
+        let (vectors, sources, mut gathered) =
+            (&self.items.vectors, self.rows(known), Gathered::new());
+        let (of_sources, mut alike) = (gathered.of(vectors, &sources), vec![0.0; sources.len()]);
+        let strongest = |item: &u32| {
+            let row = self.items.row_of(*item)?;
+            kernels::dots(of_sources, vectors.row(row), &mut alike);
+            let mut strongest = (None, f32::NEG_INFINITY);
+            for (&(source, value), alike) in sources.iter().zip(&alike) {
+                let pull = alike * (1.0 + self.alpha * value);
+                if pull > strongest.1 && source != row {
+                    strongest = (Some(source), pull);
+                }
             }
-        });
-        strongest.0.map(|source| self.items.item_of(source))
+            strongest.0.map(|source| self.items.item_of(source))
+        };
+        items.iter().map(strongest).collect()
     }
 }

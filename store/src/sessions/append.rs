@@ -32,9 +32,9 @@ impl Sessions {
             Progress { position, last_stored: Some(wall), ..writer.progress.clone() };
         let mut batch = WriteBatch::with_capacity_bytes(80 * offered + 1024);
 
-        let mut events = self.take_undelivered(writer, runs, &mut progress)?;
+        let events = self.take_undelivered(writer, runs, &mut progress)?;
         // RocksDB takes sorted keys much faster.
-        events.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
+        let mut events = sorted(events);
         self.drop_resent(&mut events, &mut progress)?;
         let replaced = self.drop_repeated_ids(&mut events, &mut batch)?;
         let mut users: Vec<UserId> = Vec::new();
@@ -79,7 +79,7 @@ impl Sessions {
         runs: Vec<RoutedRun>,
         progress: &mut Progress,
     ) -> Result<Vec<Keyed>, StoreError> {
-        let mut taken = Vec::new();
+        let mut taken = Vec::with_capacity(runs.iter().map(|run| run.events.len()).sum());
         for RoutedRun { source, events } in runs {
             let high_water = progress.high_water.entry(source.clone()).or_insert(-1);
             // Fixed for the whole run, because one message's events share an offset.
@@ -167,4 +167,15 @@ impl Sessions {
         events.retain(|_| keep.next() == Some(true));
         Ok(replaced)
     }
+}
+
+/// Events are large and their keys lie elsewhere, so this sorts the keys' first bytes, as numbers.
+fn sorted(events: Vec<Keyed>) -> Vec<Keyed> {
+    let start = |(key, _): &Keyed| {
+        u128::from_be_bytes(*key.first_chunk().expect("a time and an origin are longer"))
+    };
+    let mut order: Vec<(u128, usize)> = events.iter().map(start).zip(0..).collect();
+    order.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| events[a.1].0.cmp(&events[b.1].0)));
+    let mut events: Vec<_> = events.into_iter().map(Some).collect();
+    order.into_iter().map(|(_, place)| events[place].take().expect("each is taken once")).collect()
 }

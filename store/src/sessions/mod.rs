@@ -134,9 +134,12 @@ impl Sessions {
         leaders: usize,
         wall: Timestamp,
     ) -> Option<(u64, Tally)> {
-        let census = &self.writer.lock().census;
-        (known != Some(census.revision))
-            .then(|| (census.revision, census.tally.leaders(leaders, wall)))
+        // A copy, because ranking takes much longer and would hold up the writer.
+        let (revision, tally) = {
+            let census = &self.writer.lock().census;
+            (known != Some(census.revision)).then(|| (census.revision, census.tally.clone()))?
+        };
+        Some((revision, tally.leaders(leaders, wall)))
     }
 
     /// The last day's traffic, decayed: on the items that `counts` accepts, and on all.

@@ -1,0 +1,71 @@
+//! The Rust side of the benchmarks, which `benches/run` drives. Each command prints JSON.
+//!
+//! A log has the columns `user,item,action,time` (Unix seconds) and is sorted by time.
+
+mod clients;
+mod http;
+mod latency;
+mod load;
+mod log;
+mod model;
+mod relay;
+
+use std::path::PathBuf;
+
+use clap::Parser;
+use nextact_bus::{EmbeddedBroker, Topics};
+use serde_json::{Value, json};
+
+const SHARDS: i32 = 12;
+/// The embedded broker keeps 5 MiB of each, and together they must hold a backlog.
+const INPUT_PARTITIONS: i32 = 64;
+
+#[derive(Parser)]
+enum Command {
+    /// Time a model's fit and its lists for all users. Every action is a target
+    Model { log: PathBuf, model: String, settings: Vec<String> },
+    /// Run the embedded broker with a pipeline's topics
+    Broker,
+    /// Produce a log, keyed by user and moved in time so that it ends now
+    Fill { brokers: String, log: PathBuf },
+    /// Consume, parse, route and consume again until so many events have passed
+    Drain { brokers: String, events: usize },
+    /// The same hops without end, answering each event on the output topic
+    Relay { brokers: String },
+    /// Produce a log's last events again at a steady rate, and time the lists that follow
+    Load { brokers: String, log: PathBuf, rate: u32, seconds: u32 },
+    /// Ask for the lists of a log's users at a steady rate, and time the answers
+    Http { address: String, log: PathBuf, rate: u32, seconds: u32 },
+}
+
+fn topics() -> Topics {
+    Topics::new("nextact", &[])
+}
+
+fn broker() -> anyhow::Result<Value> {
+    let (broker, mut all) = (EmbeddedBroker::start()?, topics().all(SHARDS));
+    all[0].partitions = INPUT_PARTITIONS;
+    broker.create(&all)?;
+    println!("{}", json!({ "brokers": broker.address() }));
+    loop {
+        std::thread::park();
+    }
+}
+
+fn main() -> anyhow::Result<()> {
+    let report = match Command::parse() {
+        Command::Model { log, model, settings } => model::time(log::read(&log)?, &model, &settings),
+        Command::Broker => broker(),
+        Command::Fill { brokers, log } => load::fill(&brokers, log::read(&log)?),
+        Command::Drain { brokers, events } => relay::drain(&brokers, events),
+        Command::Relay { brokers } => relay::answer(&brokers),
+        Command::Load { brokers, log, rate, seconds } => {
+            load::steady(&brokers, log::read(&log)?, rate, seconds)
+        }
+        Command::Http { address, log, rate, seconds } => {
+            http::steady(&address, &log::read(&log)?, rate, seconds)
+        }
+    };
+    println!("{}", report?);
+    Ok(())
+}
