@@ -21,8 +21,6 @@ use crate::{Live, ScorerError, SweepSettings};
 const ROUND_USERS: usize = 512;
 /// Marks are read this many users at a time, and a user's events among them cost one list.
 const COALESCED_USERS: usize = 50_000;
-/// Fewer lists are made on the scorer's own thread, which leaves the other cores to HTTP.
-const PARALLEL_USERS: usize = 100;
 /// In a round that marked users wait for, the sweep gets one user for this many of them.
 const MARKED_TO_SWEPT: usize = 8;
 /// During a backlog most lists would soon be replaced, so the scorer rests this many times as long
@@ -181,9 +179,11 @@ impl Scorer {
         let refresh = |due: &Due| {
             refresh(&view, &shards[&due.shard].sessions, &due.user, due.version, due.occasion)
         };
-        let refreshed: Vec<_> = match due.len() < PARALLEL_USERS {
-            true => due.iter().map(refresh).collect::<Result<_, _>>()?,
-            false => due.par_iter().with_min_len(16).map(refresh).collect::<Result<_, _>>()?,
+        let has_marked = due.iter().any(|due| due.occasion == Occasion::Marked);
+        // A sweep alone stays on this thread, and leaves the other cores to HTTP.
+        let refreshed: Vec<_> = match has_marked {
+            true => due.par_iter().with_min_len(8).map(refresh).collect::<Result<_, _>>()?,
+            false => due.iter().map(refresh).collect::<Result<_, _>>()?,
         };
         drop(view);
         self.publish(&due, &refreshed)?;
@@ -196,7 +196,7 @@ impl Scorer {
                     .observe(self.live.serving.clock.now().seconds_since(marks.since));
             }
         }
-        Ok(due.iter().any(|due| due.occasion == Occasion::Marked))
+        Ok(has_marked)
     }
 
     fn gather(&mut self, ready: &[Shard], inputs: Inputs) -> Result<Vec<Due>, ScorerError> {

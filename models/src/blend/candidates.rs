@@ -24,6 +24,9 @@ const POPULAR: usize = 20;
 /// The factors propose from this many items, those that they know best.
 const SEARCHED: usize = 1_536;
 
+/// An item is taking off from this many events in about an hour, if that is half the leader's.
+const TAKING_OFF: f32 = 10.0;
+
 /// Trends at the moment of asking, by item code.
 pub(super) trait Live {
     /// No code reaches this.
@@ -197,6 +200,13 @@ impl<'a, L: Live> Candidates<'a, L> {
         }
         self.take(signals.popular.iter().copied(), POPULAR * breadth, &mut proposed);
         proposed
+    }
+
+    /// The slots of the items that are newer than the signals and taking off, busiest first.
+    pub fn taking_off(&mut self) -> Vec<usize> {
+        let (signals, live, least) = (self.signals, self.live, TAKING_OFF.max(self.peaks[0] / 2.0));
+        let busy = live.leaders(0).take_while(|item| live.pulse(*item)[0] >= least);
+        busy.filter(|item| signals.facts(*item).is_none()).map(|item| self.slot(item)).collect()
     }
 
     fn take(&mut self, items: impl Iterator<Item = u32>, mut quota: usize, into: &mut Vec<usize>) {

@@ -77,6 +77,13 @@ impl Blend {
         let mut touched_room =
             length - ((self.untouched_share * length as f64 + 1e-9) as usize).min(length);
         let (mut chosen, mut passed_over) = (Vec::new(), Vec::new());
+        // A log in which no item was ever new cannot teach the ranker what to make of one.
+        if length - touched_room > 1 {
+            let mut new =
+                candidates.taking_off().into_iter().filter(|it| !candidates.is_touched(*it));
+            let first = new.find(|slot| list.accepts(id(query, candidates.item(*slot))));
+            chosen.extend(self.ranked(&candidates, first.into_iter().collect()));
+        }
         for breadth in [1, WIDER] {
             if chosen.len() == length {
                 break;

@@ -12,7 +12,7 @@ use super::kernels::{add_weighted, dot, dots_with, squared_length};
 use crate::sparse::Entry;
 
 /// Solving stops when the residual has shrunk by this factor.
-const TOLERANCE: f32 = 1e-3;
+const TOLERANCE: f32 = 3e-4;
 /// Vectors read twice while they are in the nearest cache.
 const BLOCK: usize = 16;
 

@@ -111,6 +111,8 @@ fn an_item_that_takes_off_on_several_shards_enters_lists_without_a_refit() {
     let list = asker.list(Some(&model), &steps("view:other"));
     let hit = list.iter().find(|entry| entry.item.as_str() == "hit");
     assert_eq!(hit.map(|entry| &entry.reason), Some(&Reason::Trending), "{list:?}");
+    // These users have never left their shelves, so the ranker alone would not offer it.
+    assert!(log.0.iter().all(|history| ids(&asker.list(Some(&model), history)).contains(&"hit")));
 }
 
 #[test]
