@@ -90,6 +90,9 @@ def neighbours(folder: Path) -> None:
         compare_fits(f"Cosine neighbours, k = 100, {log}", cosine["fit"], peers)
         compare_lists(f"Lists from them, {log}", cosine["rate"], peer_rate)
         compare_lists(f"Lists from `blend`, {log}", ours(path, "blend")["rate"], peer_rate)
+    # In those logs every touched item is barred. Here they are candidates, and carry `intent`.
+    rate = ours(folder / "deskdrop.csv", "blend", "--target", "like")["rate"]
+    row("Lists from `blend`, deskdrop", f"{rate:,.0f}/s", "", "")
 
 
 def loss(matrix: csr_matrix, users: Any, items: Any) -> float:

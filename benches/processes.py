@@ -64,6 +64,7 @@ def broker() -> Iterator[str]:
 class Worker:
     process: "subprocess.Popen[bytes]"
     address: str
+    folder: Path
     flags: list[object]
     snapshot_seconds: int
 
@@ -112,4 +113,4 @@ def worker(brokers: str, target: str, *more: str, snapshot_seconds: int = 60) ->
         flags: list[object] = ["--brokers", brokers, "--target", target, "--store", f"{folder}/store", *more]
         own = ["--state-dir", f"{folder}/state", "--http", address, "--snapshot-every", f"{snapshot_seconds}s"]
         with running("nextact", "worker", *flags, *own) as process:
-            yield Worker(process, address, flags, snapshot_seconds)
+            yield Worker(process, address, Path(folder), flags, snapshot_seconds)

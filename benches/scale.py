@@ -1,9 +1,13 @@
 """Memory and time on simulated logs: copies of Globo, each with users and items of its own."""
 
 import time
+from itertools import pairwise
 from pathlib import Path
+from statistics import median
 
-from processes import broker, cost, row, worker
+from processes import broker, cost, rig, row, worker
+
+SWEEP_SECONDS = 15
 
 
 def simulate(source: Path, copies: int, path: Path) -> int:
@@ -29,16 +33,32 @@ def measure(folder: Path, copies: int) -> None:
             seconds, mib = cost("trainer", "--once", *ours.flags)
             row("", name, f"{seconds:.1f} s, {mib:,.0f} MiB")
         ours.wait(lambda: ours.metric("model_swaps_total") > 0)
-        uploaded = ours.metric("snapshot_bytes_total")
-        row("", "snapshots", f"{uploaded / events:.0f} bytes an event")
-
-        log.write_text("user,item,action,time\n" + "".join(f"0-{n},0-1,click,1510600000\n" for n in range(10_000)))
-        cost("send", log, *ours.flags)
-        ours.store(events + 10_000)
-        row("", "snapshots of 10,000 more", f"{(ours.metric('snapshot_bytes_total') - uploaded) / 1e6:.1f} MB")
+        time.sleep(SWEEP_SECONDS)
         row("", "the worker's peak", f"{ours.peak_mib():,.0f} MiB")
+        for name in ("state", "store"):
+            files = [file for file in (ours.folder / name).rglob("*") if file.is_file()]
+            row("", f"the {name} folder", f"{sum(file.stat().st_size for file in files) / 1e6:,.0f} MB")
 
 
 def run(folder: Path) -> None:
     for copies in (1, 10):
         measure(folder, copies)
+
+
+def snapshots(folder: Path) -> None:
+    """What is uploaded for Globo, and then for each of many small additions."""
+    log, rounds, added = folder / "added.csv", 20, 1_000
+    with broker() as brokers:
+        events = rig("fill", brokers, folder / "globo.csv")["events"]
+        with worker(brokers, "click", snapshot_seconds=1) as ours:
+            ours.store(events)
+            uploaded = [ours.metric("snapshot_bytes_total")]
+            for turn in range(1, rounds + 1):
+                rows = (f"{user},{turn},click,{time.time():.0f}\n" for user in range(added))
+                log.write_text("user,item,action,time\n" + "".join(rows))
+                cost("send", log, *ours.flags)
+                time.sleep(ours.snapshot_seconds + 1)
+                uploaded.append(ours.metric("snapshot_bytes_total"))
+    steps = [(after - before) / 1e6 for before, after in pairwise(uploaded)]
+    row(f"{events:,} events", f"{uploaded[0] / 1e6:,.0f} MB")
+    row(f"{added:,} more, {rounds} times", f"median {median(steps):.2f} MB, most {max(steps):.1f} MB")

@@ -18,6 +18,7 @@ PARTS = {
     "backlog": streams.backlog,
     "serving": streams.serving,
     "scale": scale.run,
+    "snapshots": scale.snapshots,
     "breadth": breadth.run,
 }
 

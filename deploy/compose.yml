@@ -15,6 +15,7 @@ x-nextact: &nextact
 services:
   kafka:
     image: apache/kafka:3.9.1
+    restart: unless-stopped
     ports: ["127.0.0.1:9092:9092"]
     volumes: ["kafka:/var/lib/kafka/data"]
     environment:

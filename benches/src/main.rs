@@ -22,8 +22,15 @@ const INPUT_PARTITIONS: i32 = 64;
 
 #[derive(Parser)]
 enum Command {
-    /// Time a model's fit and its lists for all users. Every action is a target
-    Model { log: PathBuf, model: String, settings: Vec<String> },
+    /// Time a model's fit and its lists for all users. The target is the last event's action,
+    /// unless one is given
+    Model {
+        log: PathBuf,
+        model: String,
+        #[arg(long)]
+        target: Option<String>,
+        settings: Vec<String>,
+    },
     /// Run the embedded broker with a pipeline's topics
     Broker,
     /// Produce a log, keyed by user and moved in time so that it ends now
@@ -54,7 +61,9 @@ fn broker() -> anyhow::Result<Value> {
 
 fn main() -> anyhow::Result<()> {
     let report = match Command::parse() {
-        Command::Model { log, model, settings } => model::time(log::read(&log)?, &model, &settings),
+        Command::Model { log, model, target, settings } => {
+            model::time(log::read(&log)?, &model, target, &settings)
+        }
         Command::Broker => broker(),
         Command::Fill { brokers, log } => load::fill(&brokers, log::read(&log)?),
         Command::Drain { brokers, events } => relay::drain(&brokers, events),

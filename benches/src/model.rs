@@ -37,9 +37,15 @@ fn timed<T>(work: impl FnOnce() -> T) -> (T, f64) {
     (work(), started.elapsed().as_secs_f64())
 }
 
-pub fn time(events: Vec<Event>, name: &str, pairs: &[String]) -> anyhow::Result<Value> {
+pub fn time(
+    events: Vec<Event>,
+    name: &str,
+    target: Option<String>,
+    pairs: &[String],
+) -> anyhow::Result<Value> {
     let (name, settings, last) = (name.parse()?, parse(pairs)?, &events[events.len() - 1]);
-    let (now, roles) = (last.time, Roles { targets: vec![last.action.clone()], negatives: vec![] });
+    let target = target.as_deref().unwrap_or(last.action.as_str()).into();
+    let (now, roles) = (last.time, Roles { targets: vec![target], negatives: vec![] });
     let (mut users, mut builder) = (Users::new(), HistoriesBuilder::default());
     events.into_iter().for_each(|it| users.entry(it.user.clone()).or_default().push(it.into()));
     users.iter().for_each(|(user, steps)| builder.push(user, steps));

@@ -9,4 +9,5 @@ configMapGenerator:
     literals:
       - NEXTACT_BROKERS=kafka:9092
       - NEXTACT_STORE=s3://my-bucket/recommendations
+      - AWS_REGION=us-east-1
       - NEXTACT_TARGET=buy

@@ -24,7 +24,6 @@ spec:
             - secretRef: { name: nextact }
           ports:
             - { name: http, containerPort: 8480 }
-          # Health is served only once Kafka and the store have answered.
           startupProbe:
             httpGet: { path: /healthz, port: http }
             failureThreshold: 12

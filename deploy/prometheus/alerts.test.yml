@@ -64,3 +64,34 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning }
             exp_annotations: { summary: "Events arrive, and the live model is over a day old or missing." }
+  - interval: 1m
+    input_series:
+      - { series: 'nextact_shards_owned', values: 12x10 stale }
+    alert_rule_test:
+      - { alertname: NextactNoWorkers, eval_time: 10m, exp_alerts: [] }
+      - alertname: NextactNoWorkers
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations: { summary: "No worker that is scraped owns a shard." }
+  - interval: 1m
+    input_series:
+      - { series: 'nextact_lag_messages{instance="a"}', values: 5x41 }
+      - { series: 'nextact_messages_total{instance="a"}', values: 0+100x10 1000x30 }
+    alert_rule_test:
+      - { alertname: NextactStalled, eval_time: 10m, exp_alerts: [] }
+      - alertname: NextactStalled
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: a }
+            exp_annotations: { summary: "Events wait, and a worker routes none." }
+  - interval: 1m
+    input_series:
+      - { series: 'nextact_cleanup_failures_total', values: 0x10 0+1x30 }
+    alert_rule_test:
+      - { alertname: NextactCleanupFailing, eval_time: 10m, exp_alerts: [] }
+      - alertname: NextactCleanupFailing
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations: { summary: "Old snapshots or routed events are not being deleted." }

@@ -7,6 +7,16 @@ groups:
         for: 5m
         labels: { severity: critical }
         annotations: { summary: "A nextact process cannot be scraped." }
+      - alert: NextactNoWorkers
+        expr: absent(nextact_shards_owned > 0)
+        for: 5m
+        labels: { severity: critical }
+        annotations: { summary: "No worker that is scraped owns a shard." }
+      - alert: NextactStalled
+        expr: nextact_lag_messages > 0 and rate(nextact_messages_total[5m]) == 0
+        for: 5m
+        labels: { severity: critical }
+        annotations: { summary: "Events wait, and a worker routes none." }
       - alert: NextactLagging
         expr: sum(nextact_lag_messages) > 100000
         for: 10m
@@ -27,6 +37,11 @@ groups:
         for: 10m
         labels: { severity: warning }
         annotations: { summary: "Snapshots are not reaching the store." }
+      - alert: NextactCleanupFailing
+        expr: sum(increase(nextact_cleanup_failures_total[15m])) > 0
+        for: 20m
+        labels: { severity: warning }
+        annotations: { summary: "Old snapshots or routed events are not being deleted." }
       - alert: NextactModelStale
         expr: (time() - min(nextact_model_fitted_timestamp_seconds) > 86400) and sum(increase(nextact_events_stored_total[1h])) > 0
         for: 15m

@@ -2,7 +2,7 @@
 //! is stuck.
 
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nextact_bus::{Bus, Commits};
 use nextact_schemas::Partition;
@@ -12,15 +12,18 @@ use crate::metrics::METRICS;
 const EVERY: Duration = Duration::from_secs(5);
 
 pub fn measure(bus: &Bus, commits: &Commits, assignments: Receiver<Vec<Partition>>) {
-    let mut assigned = Vec::new();
+    let (mut assigned, mut measured) = (Vec::new(), Instant::now());
     loop {
-        match assignments.recv_timeout(EVERY) {
+        match assignments.recv_timeout(EVERY.saturating_sub(measured.elapsed())) {
             Ok(partitions) => assigned = partitions,
             Err(RecvTimeoutError::Disconnected) => return,
-            Err(RecvTimeoutError::Timeout) => match bus.group_lag(commits, &assigned) {
-                Ok(lag) => METRICS.lag.set(lag),
-                Err(error) => tracing::debug!("cannot measure the lag: {error}"),
-            },
+            Err(RecvTimeoutError::Timeout) => {
+                match bus.group_lag(commits, &assigned) {
+                    Ok(lag) => METRICS.lag.set(lag),
+                    Err(error) => tracing::debug!("cannot measure the lag: {error}"),
+                }
+                measured = Instant::now();
+            }
         }
     }
 }

@@ -99,8 +99,9 @@ fn cases(training: &Training) -> Vec<Case> {
         let steps = training.steps(user);
         let is_target = |step: &&_| training.role(step) == Role::Target;
         let last = steps.iter().filter(is_target).rfind(|step| step.time <= training.now)?;
-        let asked = last.time - LEAD;
-        (steps[0].time < asked).then_some(Case { user, item: last.item, asked })
+        // Where users come only once, none has a history an hour before.
+        let asked = [last.time - LEAD, last.time].into_iter().find(|it| steps[0].time < *it)?;
+        Some(Case { user, item: last.item, asked })
     };
     let mut cases: Vec<Case> = (0..training.histories.users()).filter_map(latest).collect();
     cases.sort_unstable_by_key(|case| (Reverse(case.asked), case.user));

@@ -22,7 +22,9 @@ pub struct Model {
 impl Format for Model {
     const NAME: &str = "model";
     const TAG: [u8; 4] = *b"NXmo";
-    const VERSION: u16 = 1;
+    /// It rises with the features of `blend`, which an earlier release would misread.
+    const VERSION: u16 = 2;
+    const OLDEST: u16 = 1;
 }
 
 impl Model {

@@ -13,6 +13,8 @@ pub trait Format: Serialize + DeserializeOwned {
     const NAME: &str;
     const TAG: [u8; 4];
     const VERSION: u16;
+    /// The earliest version that deserializing reads.
+    const OLDEST: u16 = Self::VERSION;
 
     fn encode(&self) -> Vec<u8> {
         let mut bytes = [&Self::TAG[..], &Self::VERSION.to_le_bytes()].concat();
@@ -37,7 +39,7 @@ pub trait Format: Serialize + DeserializeOwned {
             .and_then(<[u8]>::split_first_chunk)
             .ok_or_else(damaged)?;
         let found = u16::from_le_bytes(*version);
-        if found != Self::VERSION {
+        if !(Self::OLDEST..=Self::VERSION).contains(&found) {
             return Err(FormatError::Newer { name, found, known: Self::VERSION });
         }
         unpack(payload).ok_or_else(damaged)

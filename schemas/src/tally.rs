@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use foldhash::HashMap;
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::format::Format;
@@ -77,6 +77,9 @@ struct Counts {
     values: Values,
 }
 
+/// Much of a worker's memory, so a map that keeps its entries packed.
+type ByItem = IndexMap<ItemId, Counts, foldhash::fast::RandomState>;
+
 impl TrendingSettings {
     /// The distance counts both ways, so that a date far ahead weighs nothing.
     fn decay(&self, counts: &Counts, to: Timestamp) -> Values {
@@ -90,7 +93,7 @@ impl TrendingSettings {
         std::array::from_fn(|measure| counts.values[measure] * factors[measure])
     }
 
-    fn fold(&self, counts: &mut HashMap<ItemId, Counts>, item: &ItemId, change: Counts) {
+    fn fold(&self, counts: &mut ByItem, item: &ItemId, change: Counts) {
         let Some(known) = counts.get_mut(item) else {
             if change.events > 0 {
                 counts.insert(item.clone(), change);
@@ -102,7 +105,7 @@ impl TrendingSettings {
         let values = std::array::from_fn(|measure| (old[measure] + new[measure]).max(0.0));
         *known = Counts { at, events: known.events + change.events, values };
         if known.events <= 0 {
-            counts.remove(item);
+            counts.swap_remove(item);
         }
     }
 }
@@ -112,9 +115,9 @@ pub struct Tally {
     roles: Roles,
     trending: TrendingSettings,
     pub clock: EventClock,
-    settled: HashMap<ItemId, Counts>,
+    settled: ByItem,
     /// Events that the clock has not reached, by minute. Folding one in early would age the rest.
-    ahead: BTreeMap<i64, HashMap<ItemId, Counts>>,
+    ahead: BTreeMap<i64, ByItem>,
     /// The first minute that still waits in `ahead`.
     first_ahead: i64,
 }
@@ -131,7 +134,7 @@ impl Tally {
             roles,
             trending,
             clock: EventClock::default(),
-            settled: HashMap::default(),
+            settled: ByItem::default(),
             ahead: BTreeMap::new(),
             first_ahead: i64::MIN,
         }

@@ -95,7 +95,9 @@ impl Scorer {
             let is_behind = self.follow_output()?;
             if !self.refresh_round()? && !is_behind {
                 self.live.owned.wait_for_write(self.allowance.rest());
-            } else if self.live.owned.has_backlog() {
+            } else if self.live.owned.has_backlog()
+                && self.shards.keys().all(|it| self.live.is_serving(*it))
+            {
                 self.stop.wait((BACKLOG_REST * started.elapsed()).min(Duration::from_secs(1)));
             }
         }

@@ -85,7 +85,7 @@ impl Default for Settings {
             http: None,
             http_token: None,
             advertise: None,
-            memory_mib: 256,
+            memory_mib: 192,
             snapshot_every: Duration::from_secs(60),
             snapshot_grace: Duration::from_secs(600),
             train_every: Duration::from_secs(900),

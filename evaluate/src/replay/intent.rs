@@ -9,7 +9,9 @@ use nextact_schemas::{Role, Roles, Timestamp};
 use crate::log::Log;
 use crate::statistics::mean;
 
-const MOST_MOMENTS: usize = 1_000;
+const MOST_MOMENTS: usize = 5_000;
+/// Moments that share one reading of the trends, as they stood at the first.
+pub(super) const BATCH: usize = 16;
 /// The probabilities at which the reliability plot's groups part.
 const EDGES: [f64; 11] = [0.005, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.6, 0.8];
 /// A smaller group's share of targets is mostly chance.

@@ -192,14 +192,17 @@ pub(crate) fn run(
         }
 
         bar.set_message("judging intent");
-        let is_due = |it: &&Moment| schedule.refit_at(it.asked) == now;
-        for &moment in intent_moments.iter().filter(is_due) {
-            let trends = LazyCell::new(|| intent_watch.at(moment.asked));
+        let is_due = |it: &Moment| schedule.refit_at(it.asked) == now;
+        let due: Vec<_> = intent_moments.iter().copied().filter(is_due).collect();
+        for moments in due.chunks(intent::BATCH) {
+            let trends = LazyCell::new(|| intent_watch.at(moments[0].asked));
             for (contender, model) in
                 contenders.iter_mut().zip(&fitted).filter(|it| it.1.gives_intent())
             {
-                let open = replay.request(moment, &trends, |it| open_sessions(Some(model), it));
-                contender.forecasts.judge(&open, moment, (log, roles, horizon));
+                for &moment in moments {
+                    let open = replay.request(moment, &trends, |it| open_sessions(Some(model), it));
+                    contender.forecasts.judge(&open, moment, (log, roles, horizon));
+                }
             }
         }
     }

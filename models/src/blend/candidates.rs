@@ -298,12 +298,12 @@ impl<'a, L: Live> Candidates<'a, L> {
             let (source, gift) = if a.1 >= b.1 { a } else { b };
             if gift > 0.0 { Some(source) } else { alike }
         };
-        let alike = factors.most_alike(items, &self.sources);
+        let alike = factors.most_alike(items, &self.sources, 0.0);
         together.into_iter().zip(follows).zip(alike).map(strongest).collect()
     }
 }
 
-fn pulse_scale(value: f32) -> f32 {
+pub(super) fn pulse_scale(value: f32) -> f32 {
     doublings(16.0 * value)
 }
 

@@ -28,7 +28,8 @@ macro_rules! features {
 }
 
 // Counts and times are on the scale of `doublings`. Stored models depend on this order, so a new
-// feature goes last, where a model from before it gives it no weight.
+// feature goes last, where a model from before it gives it no weight, and raises
+// `Model::VERSION`.
 features! {
     Own {
         Touched = 6.0,

@@ -2,14 +2,15 @@
 
 use std::ops::Range;
 
+use foldhash::HashSet;
 use ndarray::aview2;
 
 use super::features::{Feature, Row, WIDTH};
 use super::layer::UNITS;
 use super::network::{Correction, Network, Scaling, forward, logistic};
 
-/// With fewer positive examples the fixed mix stands.
-const FEWEST_POSITIVE: usize = 30;
+/// With fewer different right answers the fixed mix stands.
+const FEWEST_ANSWERS: usize = 30;
 /// Examples to a step.
 const BATCH: usize = 16;
 
@@ -27,6 +28,8 @@ pub(super) struct Examples {
     rows: Vec<Row>,
     labels: Vec<Label>,
     ranges: Vec<Range<usize>>,
+    /// Each right answer's user and item. One may stand in many examples.
+    pub answers: HashSet<(usize, u32)>,
 }
 
 impl Examples {
@@ -44,6 +47,7 @@ impl Examples {
     pub fn append(&mut self, later: Self) {
         let shift = self.rows.len();
         self.ranges.extend(later.ranges.iter().map(|it| it.start + shift..it.end + shift));
+        self.answers.extend(later.answers);
         self.rows.extend(later.rows);
         self.labels.extend(later.labels);
     }
@@ -119,8 +123,7 @@ pub(super) type HeldOut<'a> = Vec<(&'a [Row], &'a [Label], Vec<f32>)>;
 pub(super) fn learn<'a>(mix: &Row, examples: &'a Examples, loss: Loss) -> (Network, HeldOut<'a>) {
     let mut network = Network::fixed(mix);
     let count = examples.len();
-    let is_positive = |example: &usize| examples.get(*example).1.iter().any(|it| it.gain > 0.0);
-    if (0..count).filter(is_positive).count() < FEWEST_POSITIVE {
+    if examples.answers.len() < FEWEST_ANSWERS {
         return (network, Vec::new());
     }
     let scaling = Scaling::of(&examples.rows);

@@ -114,14 +114,15 @@ impl Lessons {
             match ask {
                 Ask::Targets { step, .. } => {
                     let taken = targets(training, burst(steps, step));
-                    lessons.teach_choice(&mut candidates, &taken, false);
+                    lessons.teach_choice(user, &mut candidates, &taken, false);
                 }
                 Ask::Interest { step } => {
-                    lessons.teach_choice(&mut candidates, &[steps[step].item], true);
+                    lessons.teach_choice(user, &mut candidates, &[steps[step].item], true);
                 }
                 Ask::Intent => {
                     let within = future.partition_point(|it| it.time < asked + horizon);
                     lessons.teach_intent(
+                        user,
                         &candidates,
                         &profile,
                         &targets(training, &future[..within]),
@@ -135,6 +136,7 @@ impl Lessons {
     /// `right` is sorted. Wrong answers are sampled, the likelier by the fixed mix the more often.
     fn teach_choice(
         &mut self,
+        user: usize,
         candidates: &mut Candidates<PastTrends>,
         right: &[u32],
         is_weak: bool,
@@ -145,6 +147,8 @@ impl Lessons {
         if found == 0 {
             return;
         }
+        let answers = slots.iter().filter(|slot| is_right(**slot));
+        self.ranking.answers.extend(answers.map(|slot| (user, candidates.item(*slot))));
         // A large order counts for more than a single item, but not in proportion.
         let gain = if is_weak { 0.5 } else { (found as f32).sqrt().recip() };
         let mut rows = candidates.rows(&slots);
@@ -172,6 +176,7 @@ impl Lessons {
     /// Older sessions are sampled, unless they are the rare ones that reach a target.
     fn teach_intent(
         &mut self,
+        user: usize,
         candidates: &Candidates<PastTrends>,
         profile: &Profile,
         taken: &[u32],
@@ -185,6 +190,8 @@ impl Lessons {
             (self.random.f32() * weight < 1.0).then_some((slot, label))
         });
         let (slots, labels): (Vec<_>, Vec<_>) = sampled.unzip();
+        let answers = slots.iter().zip(&labels).filter(|(_, label)| label.gain > 0.0);
+        self.intent.answers.extend(answers.map(|(slot, _)| (user, candidates.item(*slot))));
         let mut rows = candidates.rows(&slots);
         // A feature that never varies in training is ignored in serving.
         rows.iter_mut().for_each(|row| row.set(&DRIFTING.map(|feature| (feature, 0.0))));

@@ -73,11 +73,11 @@ pub(crate) struct Blend {
     figures: BTreeMap<String, f64>,
 }
 
-/// The log odds of a target action, before the log has taught anything.
-fn fixed_intent() -> Row {
+/// The log odds of a target action, before the log has taught more than how rare one is.
+fn fixed_intent(conversion: f32) -> Row {
     use Feature::*;
     Row::of(&[
-        (Constant, -2.5),
+        (Constant, conversion.ln().min(-2.5)),
         (SinceLastStep, -0.2),
         (ItemsSince, -0.2),
         (Steps, 0.4),
@@ -98,7 +98,10 @@ impl Family for Blend {
         let lessons = Lessons::gather(training, &plan);
         let ((ranker, ranked), ((intent, foreseen), signals)) = rayon::join(
             || learn(&FIXED_MIX, &lessons.ranking, Loss::Choice),
-            || (learn(&fixed_intent(), &lessons.intent, Loss::Chance), Signals::fit(training)),
+            || {
+                let signals = Signals::fit(training);
+                (learn(&fixed_intent(signals.conversion), &lessons.intent, Loss::Chance), signals)
+            },
         );
         let figures = [
             ("examples", Some(lessons.ranking.len() as f64)),
@@ -159,6 +162,8 @@ fn reciprocal_rank(held_out: &HeldOut) -> Option<f64> {
 
 fn brier(held_out: &HeldOut) -> Option<f64> {
     let rows = held_out.iter().flat_map(|(_, labels, scores)| labels.iter().zip(scores));
+    // With no target to foresee, any low guess would look perfect.
+    rows.clone().find(|(label, _)| label.gain > 0.0)?;
     weighted_mean(
         rows.map(|(label, score)| ((logistic(*score) - label.gain).powi(2), label.weight)),
     )

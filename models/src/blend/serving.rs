@@ -6,7 +6,7 @@ use std::collections::BinaryHeap;
 use nextact_schemas::{ItemId, Reason};
 
 use super::Blend;
-use super::candidates::{Candidates, Live};
+use super::candidates::{Candidates, Live, pulse_scale};
 use super::features::{Evidence, Feature, Row};
 use super::network::logistic;
 use super::profile::Profile;
@@ -17,6 +17,8 @@ use crate::trends::Pulse;
 
 /// How many times as many candidates are proposed when the filter leaves a list short.
 const WIDER: usize = 16;
+/// In events. Less than this has faded too far to be called a trend.
+const FAINTEST_TREND: f32 = 0.5;
 
 /// An item known only from the trends gets a code after the query's own.
 impl Live for Query<'_> {
@@ -84,6 +86,7 @@ impl Blend {
             let first = new.find(|slot| list.accepts(id(query, candidates.item(*slot))));
             chosen.extend(self.ranked(&candidates, first.into_iter().collect()));
         }
+        let (kept, kept_place) = (chosen.first().map(|it: &Scored| it.slot), touched_room);
         for breadth in [1, WIDER] {
             if chosen.len() == length {
                 break;
@@ -106,6 +109,13 @@ impl Blend {
             passed_over.into_iter().filter(|it| list.accepts(id(query, candidates.item(it.slot))));
         chosen.extend(spare.take(length - chosen.len()));
         chosen.sort_by(|a, b| b.score.total_cmp(&a.score));
+        // The last places may yet go to the catalogue's new items.
+        if let Some(place) =
+            chosen.iter().position(|it| Some(it.slot) == kept).filter(|it| *it > kept_place)
+        {
+            chosen[place].score = chosen[kept_place].score;
+            chosen[kept_place..=place].rotate_right(1);
+        }
 
         let rows = candidates.rows(&Vec::from_iter(chosen.iter().map(|it| it.slot)));
         let items: Vec<u32> = chosen.iter().map(|it| candidates.item(it.slot)).collect();
@@ -153,11 +163,12 @@ impl Blend {
             let possible = [
                 is_touched(row).then_some(Reason::OwnActivity),
                 similar,
-                (row[Feature::AllWeek] + row[Feature::AllHour] > 0.0).then_some(Reason::Trending),
+                (row[Feature::AllWeek].max(row[Feature::AllHour]) > pulse_scale(FAINTEST_TREND))
+                    .then_some(Reason::Trending),
                 (row[Feature::Takers] > 0.0).then_some(Reason::Popular),
             ];
             let possible = scores.iter().zip(possible).filter_map(|(score, it)| Some((score, it?)));
-            possible.min_by(|a, b| a.0.total_cmp(b.0)).map_or(Reason::Trending, |(_, it)| it)
+            possible.min_by(|a, b| a.0.total_cmp(b.0)).map_or(Reason::Popular, |(_, it)| it)
         };
         rows.iter()
             .zip(candidates.main_sources(items))

@@ -35,7 +35,7 @@ pub(super) struct Signals {
     pub as_of: Timestamp,
     items: Vec<ItemFacts>,
     /// The share of sessions that hold a target action.
-    conversion: f32,
+    pub conversion: f32,
     /// By action: in doublings, how much likelier than usual a target is to follow it.
     lifts: Vec<f32>,
     /// The items with the most takers lately, most first.

@@ -91,7 +91,11 @@ impl Filter for Wrmf {
                 let is_own = known.binary_search_by_key(&item, |it| it.0).is_ok();
                 query.reason(item, source.filter(|_| !is_own).unwrap_or(item))
             };
-            items.iter().zip(self.most_alike(&items, known)).map(reason).collect()
+            items
+                .iter()
+                .zip(self.most_alike(&items, known, f32::NEG_INFINITY))
+                .map(reason)
+                .collect()
         };
         list.extend_best(|best| self.search(&taste, usize::MAX, best), explain);
     }
@@ -134,15 +138,16 @@ impl Wrmf {
         self.items.search(taste, most, best);
     }
 
-    /// For each of `items`, the other among `known` that pulls the user's vector hardest towards it.
-    pub fn most_alike(&self, items: &[u32], known: &[Entry]) -> Vec<Option<u32>> {
+    /// For each of `items`, the other among `known` that pulls the user's vector hardest towards it,
+    /// if by more than `least`.
+    pub fn most_alike(&self, items: &[u32], known: &[Entry], least: f32) -> Vec<Option<u32>> {
         let (vectors, sources, mut gathered) =
             (&self.items.vectors, self.rows(known), Gathered::new());
         let (of_sources, mut alike) = (gathered.of(vectors, &sources), vec![0.0; sources.len()]);
         let strongest = |item: &u32| {
             let row = self.items.row_of(*item)?;
             kernels::dots(of_sources, vectors.row(row), &mut alike);
-            let mut strongest = (None, f32::NEG_INFINITY);
+            let mut strongest = (None, least);
             for (&(source, value), alike) in sources.iter().zip(&alike) {
                 let pull = alike * (1.0 + self.alpha * value);
                 if pull > strongest.1 && source != row {

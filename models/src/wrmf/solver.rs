@@ -15,6 +15,8 @@ use crate::sparse::Entry;
 const TOLERANCE: f32 = 3e-4;
 /// Vectors read twice while they are in the nearest cache.
 const BLOCK: usize = 16;
+/// A longer row is gathered in parts, for each pass anew, so that its copy stays small.
+const LONGEST_PART: usize = if cfg!(test) { 5 } else { 8_192 };
 
 pub(super) struct Solver<'a> {
     fixed: &'a Factors,
@@ -61,11 +63,11 @@ impl WithSimd for Improve<'_, '_> {
             row,
             vector,
         ) = self;
-        let (alpha, fixed) = (*alpha, gathered.of(fixed, row));
+        let (alpha, mut entries) = (*alpha, Entries { row, fixed, gathered, is_gathered: false });
         residual.fill(0.0);
         add_scaled(residual, -1.0, vector);
         let error = |value: f32, predicted: f32| 1.0 + alpha * value * (1.0 - predicted);
-        add_by_dots(simd, (row, fixed), vector, error, residual);
+        add_by_dots(simd, &mut entries, vector, error, residual);
 
         direction.copy_from_slice(residual);
         let mut remaining = squared_length(residual);
@@ -78,11 +80,11 @@ impl WithSimd for Improve<'_, '_> {
             if left == 0 {
                 // No step follows, so the product is needed only along the direction.
                 let curvature =
-                    squared_length(direction) + sum_by_dots(simd, (row, fixed), direction, weight);
+                    squared_length(direction) + sum_by_dots(simd, &mut entries, direction, weight);
                 return add_scaled(vector, remaining / curvature, direction);
             }
             product.copy_from_slice(direction);
-            add_by_dots(simd, (row, fixed), direction, weight, product);
+            add_by_dots(simd, &mut entries, direction, weight, product);
             let distance = remaining / dot(direction, product);
             add_scaled(vector, distance, direction);
             add_scaled(residual, -distance, product);
@@ -96,25 +98,50 @@ impl WithSimd for Improve<'_, '_> {
     }
 }
 
+/// A row's entries and their vectors.
+struct Entries<'a> {
+    row: &'a [Entry],
+    fixed: &'a Factors,
+    gathered: &'a mut Gathered,
+    is_gathered: bool,
+}
+
+impl Entries<'_> {
+    fn parts(&self) -> usize {
+        self.row.len().div_ceil(LONGEST_PART)
+    }
+
+    #[inline(always)]
+    fn blocks(&mut self, part: usize) -> impl Iterator<Item = (&[Entry], &[f32])> {
+        let entries = &self.row[part * LONGEST_PART..self.row.len().min((part + 1) * LONGEST_PART)];
+        let vectors = match std::mem::replace(&mut self.is_gathered, self.row.len() <= LONGEST_PART)
+        {
+            true => self.gathered.last(),
+            false => self.gathered.of(self.fixed, entries),
+        };
+        entries.chunks(BLOCK).zip(vectors.chunks(BLOCK * self.fixed.width()))
+    }
+}
+
 /// Adds each entry's vector to `sum`, times the `weight` of its value and its dot with `vector`.
 #[inline(always)]
 fn add_by_dots<S: Simd>(
     simd: S,
-    (row, mut fixed): (&[Entry], &[f32]),
+    all: &mut Entries,
     vector: &[f32],
     weight: impl Fn(f32, f32) -> f32,
     sum: &mut [f32],
 ) {
     let mut weights = [0.0; BLOCK];
-    for entries in row.chunks(BLOCK) {
-        let (weights, (block, rest)) =
-            (&mut weights[..entries.len()], fixed.split_at(entries.len() * vector.len()));
-        dots_with(simd, block, vector, weights);
-        for (dot, (_, value)) in weights.iter_mut().zip(entries) {
-            *dot = weight(*value, *dot);
+    for part in 0..all.parts() {
+        for (entries, block) in all.blocks(part) {
+            let weights = &mut weights[..entries.len()];
+            dots_with(simd, block, vector, weights);
+            for (dot, (_, value)) in weights.iter_mut().zip(entries) {
+                *dot = weight(*value, *dot);
+            }
+            add_weighted(simd, block, weights, sum);
         }
-        add_weighted(simd, block, weights, sum);
-        fixed = rest;
     }
 }
 
@@ -122,15 +149,17 @@ fn add_by_dots<S: Simd>(
 #[inline(always)]
 fn sum_by_dots<S: Simd>(
     simd: S,
-    (row, fixed): (&[Entry], &[f32]),
+    all: &mut Entries,
     vector: &[f32],
     weight: impl Fn(f32, f32) -> f32,
 ) -> f32 {
     let (mut dots, mut sums) = ([0.0; BLOCK], [0.0; BLOCK]);
-    for (entries, block) in row.chunks(BLOCK).zip(fixed.chunks(BLOCK * vector.len())) {
-        dots_with(simd, block, vector, &mut dots[..entries.len()]);
-        for ((sum, dot), (_, value)) in sums.iter_mut().zip(dots).zip(entries) {
-            *sum += weight(*value, dot) * dot;
+    for part in 0..all.parts() {
+        for (entries, block) in all.blocks(part) {
+            dots_with(simd, block, vector, &mut dots[..entries.len()]);
+            for ((sum, dot), (_, value)) in sums.iter_mut().zip(dots).zip(entries) {
+                *sum += weight(*value, dot) * dot;
+            }
         }
     }
     sums.iter().sum()

@@ -112,7 +112,10 @@ fn an_item_that_takes_off_on_several_shards_enters_lists_without_a_refit() {
     let hit = list.iter().find(|entry| entry.item.as_str() == "hit");
     assert_eq!(hit.map(|entry| &entry.reason), Some(&Reason::Trending), "{list:?}");
     // These users have never left their shelves, so the ranker alone would not offer it.
-    assert!(log.0.iter().all(|history| ids(&asker.list(Some(&model), history)).contains(&"hit")));
+    // It stands clear of the last places, which the catalogue's new items may take.
+    assert!(
+        log.0.iter().all(|history| ids(&asker.list(Some(&model), history))[..8].contains(&"hit"))
+    );
 }
 
 #[test]
@@ -141,4 +144,27 @@ fn where_items_are_bought_again_and_not_barred_it_lists_them() {
     let mut asker = log.asker();
     asker.rules.bar_for.insert("buy".into(), Duration::ZERO);
     assert_eq!(ids(&asker.list(Some(&blend(&log)), &log.0[7]))[0], "i7");
+}
+
+#[test]
+fn one_purchase_teaches_no_more_than_that_purchases_are_rare() {
+    let browser = |user: i64| {
+        (0..40)
+            .map(|it| step("view", &format!("i{}", (user + it) % 50), 50_000 + 900 * it + user))
+            .collect()
+    };
+    let mut log = Log((0..40).map(browser).collect());
+    log.0[0].insert(36, step("buy", "i0", 82_000));
+    let model = blend(&log);
+    assert!(!model.figures().contains_key("brier"));
+    let list = log.asker().list(Some(&model), &[step("view", "i1", 99_999)]);
+    assert!(list[0].intent.unwrap() < 0.005, "{list:?}");
+}
+
+#[test]
+fn an_item_whose_events_have_long_faded_is_not_called_trending() {
+    let log = Log(vec![vec![step("view", "old", -8_000_000)], steps("a"), steps("a b")]);
+    let list = log.asker().list(Some(&blend(&log)), &steps("view:x"));
+    let old = list.iter().find(|entry| entry.item.as_str() == "old").unwrap();
+    assert_ne!(old.reason, Reason::Trending);
 }

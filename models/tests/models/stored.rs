@@ -1,7 +1,8 @@
 //! Models that an earlier release stored must still open.
 //!
-//! `stored/` holds one file for each model, fitted on [`LOG`]. A missing file is written and fails
-//! the test once, to be committed. An existing one is never rewritten.
+//! `stored/` holds a folder for each format version, with models fitted on [`LOG`]. A file missing
+//! from the current one is written and fails the test once, to be committed.
+//! An existing one is never rewritten.
 
 use std::path::Path;
 
@@ -20,17 +21,20 @@ fn stored_models_open_and_list_as_fresh_ones_do() {
     let mut written = Vec::new();
     for name in ModelName::all() {
         let fresh = log.fit(name.as_str(), &settings);
-        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/stored/{name}.model"));
-        if !path.exists() {
-            std::fs::write(&path, fresh.encode()).unwrap();
+        let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored");
+        let path = |version| stored.join(format!("version-{version}/{name}.model"));
+        if !path(Model::VERSION).exists() {
+            std::fs::write(path(Model::VERSION), fresh.encode()).unwrap();
             written.push(name);
         }
-        let stored = Model::decode(&std::fs::read(&path).unwrap()).unwrap();
         let expected = log.asker().list(Some(&fresh), &history);
         let expected: Vec<_> =
             expected.iter().map(|it| (it.item.as_str(), it.score.into())).collect();
         assert!(!expected.is_empty(), "{name}");
-        assert_scores(&log.asker().list(Some(&stored), &history), &expected);
+        for bytes in (1..=Model::VERSION).filter_map(|version| std::fs::read(path(version)).ok()) {
+            let stored = Model::decode(&bytes).unwrap();
+            assert_scores(&log.asker().list(Some(&stored), &history), &expected);
+        }
     }
     assert!(written.is_empty(), "commit the new files for {written:?}");
 }
