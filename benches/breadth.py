@@ -12,6 +12,8 @@ from statistics import median
 import pandas as pd
 from processes import Worker, broker, cost, row, worker
 
+LATELY = 5_000
+
 Timings = Iterator[tuple[str, str]]
 
 
@@ -54,7 +56,10 @@ def live(log: pd.DataFrame, path: Path) -> Timings:
     with broker() as brokers, worker(brokers, "buy", "--set", "holdout=0.1", snapshot_seconds=2) as ours:
         yield "`catalogue`", seconds("catalogue", feed, *ours.flags)
         yield "`send`", seconds("send", path, *ours.flags)
-        ours.store(len(log))
+        # `holdout` counts only what happens after the worker's start.
+        log.tail(LATELY).assign(time=int(time.time())).to_csv(feed, index=False)
+        cost("send", feed, *ours.flags)
+        ours.store(len(log) + LATELY)
         yield "`trainer --once`", seconds("trainer", "--once", *ours.flags)
         ours.wait(lambda: ours.metric("model_swaps_total") > 0)
         yield from endpoints(ours, busiest, log.item.mode()[0])

@@ -18,7 +18,8 @@ EVENTS = 500_000
 def inspect_topics(admin: Any, topic_names: list[str], timeout: float = 30) -> dict[str, Any]:
     """The embedded broker cannot describe a topic's settings, which Quix asks for as it starts."""
     found = admin.list_topics(timeout=timeout)
-    return {name: TopicConfig(len(found[name].partitions), 1) for name in topic_names}
+    settings = {"retention.ms": "-1", "retention.bytes": "-1"}
+    return {name: TopicConfig(len(found[name].partitions), 1, settings) for name in topic_names}
 
 
 def main(brokers: str) -> None:

@@ -8,7 +8,7 @@ use nextact_schemas::tally::Tally;
 use nextact_schemas::{Shard, Timestamp};
 use rocksdb::{
     BlockBasedIndexType, BlockBasedOptions, Cache, DBCompactionStyle, DBCompressionType, Options,
-    WriteBufferManager,
+    UniversalCompactOptions, WriteBufferManager,
 };
 
 use crate::{Frozen, Identity, Sessions, Store, StoreError};
@@ -144,6 +144,11 @@ fn options(memory_bytes: usize) -> Options {
     // Each snapshot flushes a small file. Levelled compaction would rewrite, and so upload again,
     // a whole level for every few of them.
     options.set_compaction_style(DBCompactionStyle::Universal);
+    // Files stay several times apart in size, so that a small one is merged only with small ones.
+    let mut merging = UniversalCompactOptions::default();
+    merging.set_size_ratio(200);
+    options.set_universal_compaction_options(&merging);
+    options.set_level_zero_file_num_compaction_trigger(6);
     options.set_compression_type(DBCompressionType::Lz4);
     options.set_max_open_files(256);
     options.set_keep_log_file_num(2);
