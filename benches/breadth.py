@@ -57,7 +57,7 @@ def live(log: pd.DataFrame, path: Path) -> Timings:
         yield "`catalogue`", seconds("catalogue", feed, *ours.flags)
         yield "`send`", seconds("send", path, *ours.flags)
         # `holdout` counts only what happens after the worker's start.
-        log.tail(LATELY).assign(time=int(time.time())).to_csv(feed, index=False)
+        log.tail(LATELY).assign(user=range(-LATELY, 0), time=int(time.time())).to_csv(feed, index=False)
         cost("send", feed, *ours.flags)
         ours.store(len(log) + LATELY)
         yield "`trainer --once`", seconds("trainer", "--once", *ours.flags)
