@@ -90,10 +90,7 @@ impl Worker {
     ) -> anyhow::Result<()> {
         let Pipeline { bus, topics, store, stop, .. } = self.pipeline.clone();
         let sharer = TrendSharer::new(&bus, &topics, self.live.clone(), address, &stop)?;
-        supervisor.spawn("trend sharer", || {
-            give_way();
-            Ok(sharer.run()?)
-        });
+        supervisor.spawn("trend sharer", || Ok(sharer.run()?));
         let (catalogue, live) = (
             connect::patiently(&stop, || Ok(CatalogueReader::new(&bus, &topics)?))?,
             self.live.clone(),

@@ -3,18 +3,19 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use nextact_schemas::{Event, Shard, Timestamp, WallClock};
+use nextact_schemas::{Event, Timestamp, WallClock};
 use rdkafka::{Message, Offset};
 use serde_json::{Value, json};
 
 use crate::clients::{Producer, consumer};
 use crate::latency::{Schedule, percentiles};
-use crate::topics;
+use crate::{INPUT_PARTITIONS, topics};
 
 /// One event in this many is a new user's first, so that any list for that user must follow it.
 const PROBE_EVERY: u32 = 25;
-/// The embedded broker takes a request for each partition, and would be the bottleneck with all.
-const STEADY_PARTITIONS: i32 = 4;
+/// Events stay with one partition for this long, as Kafka's Java client sends those with no key.
+/// The embedded broker searches a partition's batches one by one, so many small ones would swamp it.
+const LINGER_MS: u32 = 5;
 const PATIENCE: Duration = Duration::from_secs(120);
 
 fn send(producer: &Producer, partition: Option<i32>, event: &Event) {
@@ -42,7 +43,7 @@ pub fn steady(
     let count = rate * seconds;
     let events = events.split_off(events.len().saturating_sub(count as usize));
     let lists = consumer(brokers, &topics().recommendations, Offset::End)?;
-    let producer = Producer::new(brokers, &topics().events, 5)?;
+    let producer = Producer::new(brokers, &topics().events, LINGER_MS)?;
     let (schedule, probe) =
         (Schedule::starting_soon(rate), format!("probe-{}-", fastrand::u32(..)));
     let prefix = probe.clone();
@@ -53,7 +54,7 @@ pub fn steady(
             }
             // A millisecond's events go together, which spares the shared cores a wake-up for each.
             schedule.wait_for(turn.next_multiple_of(rate.div_ceil(1_000)));
-            let partition = Shard::of(&event.user, STEADY_PARTITIONS).0;
+            let partition = (turn / (rate * LINGER_MS).div_ceil(1_000)) as i32 % INPUT_PARTITIONS;
             send(&producer, Some(partition), &Event { time: WallClock::System.now(), ..event });
         }
         producer.flush()

@@ -1,4 +1,4 @@
-//! Produces in rounds, and returns only when the delivery report of every message has been read.
+//! Produces in rounds. A round is settled only when the delivery report of every message is read.
 
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use nextact_schemas::Stop;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
-use rdkafka::message::{DeliveryResult, Header, OwnedHeaders};
+use rdkafka::message::{DeliveryResult, Header, OwnedHeaders, OwnedMessage};
 use rdkafka::producer::{BaseRecord, Producer, ProducerContext, ThreadedProducer};
-use rdkafka::{ClientContext, Message};
+use rdkafka::{ClientContext, Message, Timestamp};
 
 use crate::client::{Logging, is_denial};
 use crate::pace::Pace;
@@ -40,7 +40,13 @@ impl Record<'_> {
 }
 
 /// A message's number, and its partition and offset or why it has none.
-type Report = (usize, Result<(i32, i64), RDKafkaErrorCode>);
+type Report = (usize, Result<(i32, i64), Box<Failure>>);
+type Native<'a> = BaseRecord<'a, [u8], [u8], usize>;
+
+struct Failure {
+    code: RDKafkaErrorCode,
+    message: OwnedMessage,
+}
 
 struct Reporting {
     logging: Logging,
@@ -63,7 +69,9 @@ impl ProducerContext for Reporting {
     fn delivery(&self, result: &DeliveryResult, number: usize) {
         let outcome = match result {
             Ok(message) => Ok((message.partition(), message.offset())),
-            Err((error, _)) => Err(code_of(error)),
+            Err((error, message)) => {
+                Err(Box::new(Failure { code: code_of(error), message: message.detach() }))
+            }
         };
         let _ = self.reports.send((number, outcome));
     }
@@ -73,7 +81,10 @@ pub struct Publisher {
     bus: Bus,
     producer: ThreadedProducer<Reporting>,
     reports: Receiver<Report>,
-    sent: usize,
+    /// The number of the round's first message. Lower ones belong to a round that was given up.
+    first: usize,
+    /// For each message of the round, its size if its topic is paced.
+    sizes: Vec<Option<usize>>,
     pace: Option<Pace>,
     stop: Stop,
 }
@@ -81,7 +92,8 @@ pub struct Publisher {
 impl Publisher {
     pub fn new(bus: &Bus, stop: &Stop) -> Result<Self, BusError> {
         let (producer, reports) = connect(bus)?;
-        Ok(Self { bus: bus.clone(), producer, reports, sent: 0, pace: None, stop: stop.clone() })
+        let (bus, stop) = (bus.clone(), stop.clone());
+        Ok(Self { bus, producer, reports, first: 0, sizes: Vec::new(), pace: None, stop })
     }
 
     /// On the embedded broker, waits for `group` rather than overflow `topic`.
@@ -92,52 +104,80 @@ impl Publisher {
         Ok(self)
     }
 
-    /// Resends whatever fails until all is acknowledged, so a message may arrive twice.
+    /// A whole round.
     pub fn deliver(&mut self, records: &[Record]) -> Result<(), BusError> {
-        let mut unacknowledged: Vec<&Record> = records.iter().collect();
+        self.begin()?;
+        records.iter().for_each(|record| self.send(record));
+        self.settle()
+    }
+
+    /// A whole round, of messages that must not arrive twice.
+    pub fn deliver_once(&mut self, records: &[Record]) -> Result<(), BusError> {
+        self.begin()?;
+        records.iter().for_each(|record| self.send(record));
+        self.settle_once()
+    }
+
+    /// Waits until the broker has room for a round.
+    pub fn begin(&mut self) -> Result<(), BusError> {
+        self.pace.iter_mut().try_for_each(|pace| pace.wait_for_readers(&self.stop))
+    }
+
+    /// Adds a message to the round, and starts it on its way.
+    pub fn send(&mut self, record: &Record) {
+        let headers = (!record.headers.is_empty()).then(|| {
+            record.headers.iter().fold(OwnedHeaders::new(), |headers, (key, value)| {
+                headers.insert(Header { key, value: Some(value) })
+            })
+        });
+        let Record { topic, partition, key, payload, .. } = *record;
+        let is_paced = self.pace.as_ref().is_some_and(|pace| pace.topic == topic);
+        let native = Native { partition, key, payload, headers, ..self.blank(topic) };
+        self.enqueue(native, is_paced.then(|| record.stored_size()));
+    }
+
+    /// Resends whatever fails until the round is acknowledged, so a message may arrive twice.
+    pub fn settle(&mut self) -> Result<(), BusError> {
         loop {
-            let failures = self.round(&unacknowledged)?;
-            let Some((record, code)) = failures.first() else { return Ok(()) };
+            let failures = self.read_reports()?;
+            let Some((Failure { code, message }, _)) = failures.first() else { return Ok(()) };
             tracing::warn!(
-                topic = record.topic,
+                topic = message.topic(),
                 "{} messages were not delivered, resending: {code}",
                 failures.len()
             );
-            unacknowledged = failures.into_iter().map(|(record, _)| record).collect();
             if self.stop.wait(Duration::from_millis(200)) {
                 return Err(BusError::Stopped);
             }
             if self.producer.client().fatal_error().is_some() {
                 (self.producer, self.reports) = connect(&self.bus)?;
             }
-        }
-    }
-
-    /// Fails rather than resend, for messages that must not arrive twice.
-    pub fn deliver_once(&mut self, records: &[Record]) -> Result<(), BusError> {
-        match self.round(&records.iter().collect::<Vec<_>>())?.first() {
-            None => Ok(()),
-            Some((record, code)) => {
-                Err(BusError::Undelivered { topic: record.topic.into(), code: *code })
+            for (Failure { mut message, .. }, size) in failures {
+                let headers = message.detach_headers();
+                let partition = Some(message.partition()).filter(|partition| *partition >= 0);
+                let (key, payload, blank) =
+                    (message.key(), message.payload(), self.blank(message.topic()));
+                self.enqueue(Native { partition, key, payload, headers, ..blank }, size);
             }
         }
     }
 
-    /// Returns the failures that a resend may cure.
-    fn round<'a>(
-        &mut self,
-        records: &[&'a Record<'a>],
-    ) -> Result<Vec<(&'a Record<'a>, RDKafkaErrorCode)>, BusError> {
-        if let Some(pace) = &mut self.pace {
-            pace.wait_for_readers(&self.stop)?;
+    /// Fails rather than resend.
+    pub fn settle_once(&mut self) -> Result<(), BusError> {
+        match self.read_reports()?.first() {
+            None => Ok(()),
+            Some((Failure { code, message }, _)) => {
+                Err(BusError::Undelivered { topic: message.topic().into(), code: *code })
+            }
         }
-        let first = self.sent;
-        self.sent += records.len();
-        for (place, record) in records.iter().enumerate() {
-            self.enqueue(record, first + place);
-        }
+    }
+
+    /// Ends the round. Returns the failures that a resend may cure, in order and with their sizes.
+    fn read_reports(&mut self) -> Result<Vec<(Failure, Option<usize>)>, BusError> {
+        let (first, sizes) = (self.first, std::mem::take(&mut self.sizes));
+        self.first += sizes.len();
         let mut failures = Vec::new();
-        let mut awaited = records.len();
+        let mut awaited = sizes.len();
         let mut give_up_at = None;
         while awaited > 0 {
             let Ok((number, outcome)) = self.reports.recv_timeout(Duration::from_millis(100))
@@ -149,44 +189,47 @@ impl Publisher {
                 }
                 continue;
             };
-            // Lower numbers belong to a round that was given up.
             let Some(place) = number.checked_sub(first) else { continue };
             awaited -= 1;
-            let record = records[place];
-            match (outcome, &mut self.pace) {
-                (Err(code), _) => failures.push((place, code)),
-                (Ok((partition, offset)), Some(pace)) if pace.topic == record.topic => {
-                    pace.delivered(partition, offset, record.stored_size());
+            match (outcome, self.pace.as_mut().zip(sizes[place])) {
+                (Err(failure), _) => failures.push((place, *failure)),
+                (Ok((partition, offset)), Some((pace, size))) => {
+                    pace.delivered(partition, offset, size)
                 }
                 _ => {}
             }
         }
-        if let Some((place, code)) = failures.iter().find(|(_, code)| is_permanent(*code)) {
-            return Err(BusError::Refused { topic: records[*place].topic.into(), code: *code });
+        if let Some((_, it)) = failures.iter().find(|(_, it)| is_permanent(it.code)) {
+            return Err(BusError::Refused { topic: it.message.topic().into(), code: it.code });
         }
         failures.sort_by_key(|(place, _)| *place);
-        Ok(failures.into_iter().map(|(place, code)| (records[place], code)).collect())
+        Ok(failures.into_iter().map(|(place, failure)| (failure, sizes[place])).collect())
     }
 
-    fn enqueue(&self, record: &Record, number: usize) {
-        let mut native = BaseRecord::with_opaque_to(record.topic, number);
-        (native.partition, native.key, native.payload) =
-            (record.partition, record.key, record.payload);
-        native.headers = (!record.headers.is_empty()).then(|| {
-            record.headers.iter().fold(OwnedHeaders::new(), |headers, (key, value)| {
-                headers.insert(Header { key, value: Some(value) })
-            })
-        });
+    /// The round's next message, with nothing in it yet.
+    fn blank<'a>(&self, topic: &'a str) -> Native<'a> {
+        Native::with_opaque_to(topic, self.first + self.sizes.len())
+    }
+
+    fn enqueue(&mut self, mut native: Native, size: Option<usize>) {
+        self.sizes.push(size);
         while let Err((error, returned)) = self.producer.send(native) {
-            if code_of(&error) != RDKafkaErrorCode::QueueFull
-                || self.stop.wait(Duration::from_millis(5))
-            {
-                let _ = self.producer.context().reports.send((number, Err(code_of(&error))));
+            let code = code_of(&error);
+            if code != RDKafkaErrorCode::QueueFull || self.stop.wait(Duration::from_millis(5)) {
+                let number = returned.delivery_opaque;
+                let failure = Box::new(Failure { code, message: owned(returned) });
+                let _ = self.producer.context().reports.send((number, Err(failure)));
                 return;
             }
             native = returned;
         }
     }
+}
+
+fn owned(Native { topic, partition, key, payload, headers, .. }: Native) -> OwnedMessage {
+    let (payload, key) = (payload.map(Vec::from), key.map(Vec::from));
+    let (time, partition) = (Timestamp::NotAvailable, partition.unwrap_or(-1));
+    OwnedMessage::new(payload, key, topic.into(), time, partition, 0, headers)
 }
 
 fn connect(bus: &Bus) -> Result<(ThreadedProducer<Reporting>, Receiver<Report>), BusError> {

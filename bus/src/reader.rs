@@ -202,6 +202,7 @@ impl Reader {
         if self.start_due.is_some_and(|due| due <= Instant::now()) {
             self.start_waiting_slots()?;
         }
+        let mut last_place = None;
         let error = loop {
             let native = match self.consumer.poll(wait) {
                 None if wait.is_zero() => return Ok(()),
@@ -220,7 +221,14 @@ impl Reader {
                 Some(Err(error)) => break error,
             };
             wait = Duration::ZERO;
-            let Some(place) = self.find(native.topic(), native.partition()) else { continue };
+            // Messages come in runs from one partition.
+            let (topic, index) = (native.topic(), native.partition());
+            let is_same = |place: &usize| {
+                let known = &self.slots[*place].partition;
+                known.index == index && known.topic == topic
+            };
+            last_place = last_place.filter(is_same).or_else(|| self.find(topic, index));
+            let Some(place) = last_place else { continue };
             let slot = &mut self.slots[place];
             let Some(before) = slot.position() else { continue };
             slot.flowing = true;

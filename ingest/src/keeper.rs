@@ -10,6 +10,9 @@ use nextact_store::{OwnedShards, Sessions, Uploader};
 use crate::metrics::METRICS;
 use crate::{IngestError, Pipeline};
 
+/// After a shard's chores the keeper rests this many times as long. If all shards flushed and merged
+/// their files at once, lists would wait.
+const REST: u32 = 10;
 const RETRY_AFTER: Duration = Duration::from_secs(5);
 /// Purging rewrites a whole shard, and the next snapshot uploads it all.
 const PURGE_EVERY: Duration = Duration::from_secs(3_600);
@@ -81,12 +84,15 @@ impl Keeper {
     /// One shard's failure holds up no other. Returns the last.
     fn do_chores(&mut self) -> Result<(), IngestError> {
         let mut outcome = Ok(());
+        let longest_rest = self.upkeep.snapshot_every / (2 * self.pipeline.shards as u32);
         for (sessions, ownership) in current(&mut self.ownerships, &self.owned) {
             // A new owner's first snapshot waits for it to catch up, unless that takes long.
             let is_ready =
                 sessions.has_caught_up() || ownership.began.is_due(self.upkeep.snapshot_every);
             if is_ready && !self.pipeline.stop.is_requested() {
+                let started = Instant::now();
                 outcome = ownership.do_chores(&sessions, &self.pipeline, &self.upkeep).and(outcome);
+                self.pipeline.stop.wait((REST * started.elapsed()).min(longest_rest));
             }
         }
         outcome

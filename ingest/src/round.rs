@@ -14,6 +14,8 @@ use crate::metrics::METRICS;
 const BATCH_BYTES: usize = 256 << 10;
 const DEAD_LETTER_BYTES: usize = 1 << 20;
 const MESSAGES: u64 = 50_000;
+/// So many messages from `send` in one round are a backfill, however slowly it comes.
+const BACKFILL_MESSAGES: u64 = 1_000;
 /// What is kept of a dead letter that the broker finds too large.
 const CUT_BYTES: usize = 64 << 10;
 
@@ -23,6 +25,7 @@ pub struct Round {
     dead_letter_bytes: usize,
     skipped: BTreeMap<Skip, u64>,
     messages: u64,
+    backfilled: u64,
     is_full: bool,
 }
 
@@ -49,6 +52,7 @@ impl Round {
             dead_letter_bytes: 0,
             skipped: BTreeMap::new(),
             messages: 0,
+            backfilled: 0,
             is_full: false,
         }
     }
@@ -56,6 +60,7 @@ impl Round {
     /// Adds a message's events or its rejection. Returns whether there is room for another.
     pub fn add(&mut self, message: &Message, decoded: Decoded, decoding: &mut Decoding) -> bool {
         self.messages += 1;
+        self.backfilled += u64::from(decoding.repeat.is_some());
         match decoded {
             Ok(None) => {
                 for (event, index) in decoding.events.drain(..).zip(0..) {
@@ -76,6 +81,11 @@ impl Round {
 
     pub fn is_full(&self) -> bool {
         self.is_full
+    }
+
+    /// Whether many more events are likely to follow at once.
+    pub fn is_backlog(&self) -> bool {
+        self.is_full || self.backfilled >= BACKFILL_MESSAGES
     }
 
     fn route(&mut self, message: &Message, routed: RoutedEvent) {
@@ -108,19 +118,24 @@ impl Round {
         self.dead_letters.push(DeadLetter { key, payload, partition, offset, cause });
     }
 
-    /// Returns once Kafka has acknowledged all of it. Until then no later batch is sent: one that
-    /// overtook a failed batch would raise the shard's high-water marks over the resend.
-    pub fn deliver(self, publisher: &mut Publisher, topics: &Topics) -> Result<(), BusError> {
-        let batches = self.batches.into_iter().zip(0..).filter(|(batch, _)| !batch.runs.is_empty());
-        let payloads: Vec<_> =
-            batches.map(|(batch, shard)| (shard, Routed::Events(batch.runs).encode())).collect();
-        let records = payloads.iter().map(|(shard, payload)| Record {
-            topic: &topics.actions,
-            partition: Some(*shard),
-            payload: Some(payload),
-            ..Record::default()
-        });
-        publisher.deliver(&records.collect::<Vec<_>>())?;
+    /// Settle a round before sending the next: a batch that overtook a failed one would raise the
+    /// shard's high-water marks over the resend.
+    pub fn send(&mut self, publisher: &mut Publisher, topics: &Topics) -> Result<(), BusError> {
+        publisher.begin()?;
+        for (batch, shard) in self.batches.drain(..).zip(0..).filter(|it| !it.0.runs.is_empty()) {
+            publisher.send(&Record {
+                topic: &topics.actions,
+                partition: Some(shard),
+                payload: Some(&Routed::Events(batch.runs).encode()),
+                ..Record::default()
+            });
+        }
+        Ok(())
+    }
+
+    /// Returns once Kafka has acknowledged the batches and the dead letters.
+    pub fn settle(self, publisher: &mut Publisher, topics: &Topics) -> Result<(), BusError> {
+        publisher.settle()?;
 
         let (small, large): (Vec<_>, Vec<_>) =
             self.dead_letters.iter().partition(|letter| !letter.exceeds(CUT_BYTES));

@@ -4,7 +4,7 @@
 //! repeat events but not lose them. The shards drop the repeats.
 
 use std::sync::{Arc, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nextact_bus::{BusError, Commits, Gap, Membership, Publisher, Reader, Start, Urgency};
 use nextact_schemas::Partition;
@@ -13,6 +13,11 @@ use nextact_store::OwnedShards;
 use crate::positions::{Positions, back_up, starts};
 use crate::round::Round;
 use crate::{Decoding, IngestError, Pipeline, Sources, lag};
+
+/// Under steady load rounds are this far apart, or every event would cost each hop a request.
+const ROUND_GAP: Duration = Duration::from_millis(15);
+/// In a backlog a round is read while the one before travels. Commits wait for this many.
+const OVERLAPPED_ROUNDS: usize = 8;
 
 pub struct Router {
     pipeline: Pipeline,
@@ -65,7 +70,7 @@ impl Router {
     ) -> Result<(), IngestError> {
         let mut outcome = Ok(());
         while outcome.is_ok() && !self.pipeline.stop.is_requested() {
-            let gap = self.route_round()?;
+            let gap = self.route_rounds()?;
             self.membership.commit_when_due(|| {
                 let positions = self.reader.positions();
                 let _ = backups.send(positions.clone());
@@ -88,24 +93,39 @@ impl Router {
         outcome
     }
 
-    fn route_round(&mut self) -> Result<Option<Box<Gap>>, BusError> {
+    /// Returns when all that was read has been acknowledged.
+    fn route_rounds(&mut self) -> Result<Option<Box<Gap>>, BusError> {
+        let (mut round, mut polled) = self.read_round(Duration::from_millis(50));
+        let first_sent = Instant::now();
+        for left in (0..OVERLAPPED_ROUNDS).rev() {
+            round.send(&mut self.publisher, &self.pipeline.topics)?;
+            let next = (round.is_full() && left > 0).then(|| self.read_round(Duration::ZERO));
+            round.settle(&mut self.publisher, &self.pipeline.topics)?;
+            let Some(next) = next else { break };
+            (round, polled) = next;
+        }
+        self.pipeline.stop.wait(ROUND_GAP.saturating_sub(first_sent.elapsed()));
+        match polled {
+            Err(BusError::Gap(gap)) => Ok(Some(gap)),
+            polled => polled.map(|()| None),
+        }
+    }
+
+    /// A round that an error cut short is not full.
+    fn read_round(&mut self, wait: Duration) -> (Round, Result<(), BusError>) {
         let (mut round, mut decoding) = (Round::new(self.pipeline.shards), Decoding::default());
         let wall = self.pipeline.clock.now();
-        let polled = self.reader.poll(Duration::from_millis(50), |message| {
+        let polled = self.reader.poll(wait, |message| {
             let produced = message.timestamp().unwrap_or(wall);
             let (topic, payload) =
                 (&message.partition.topic, message.payload().unwrap_or_default());
             let decoded = self.sources.decode(topic, payload, produced, wall, &mut decoding);
             Ok(round.add(message, decoded, &mut decoding))
         });
-        if round.is_full() {
+        if round.is_backlog() {
             self.owned.note_backlog();
         }
-        round.deliver(&mut self.publisher, &self.pipeline.topics)?;
-        match polled {
-            Err(BusError::Gap(gap)) => Ok(Some(gap)),
-            polled => polled.map(|()| None),
-        }
+        (round, polled)
     }
 
     fn follow_group(

@@ -3,11 +3,9 @@
 //! Sending a log twice doubles nothing. An event without an id is sent with its *repeat*: how many
 //! equal events came before it in the log. A shard stores each repeat of an event once.
 
-use std::ops::Range;
-
 use foldhash::HashMap;
 use nextact_bus::{Bus, BusError, Publisher, Record, Topics};
-use nextact_schemas::{Event, Stop, UserId};
+use nextact_schemas::{Event, Stop};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::message::write_message;
@@ -36,8 +34,9 @@ pub struct Sender {
     topic: String,
     /// How often each repeated event has been sent so far.
     repeated: HashMap<u64, u32>,
-    bytes: Vec<u8>,
-    waiting: Vec<(UserId, Range<usize>)>,
+    payload: Vec<u8>,
+    /// The events and the bytes of the round under way.
+    round: (u64, usize),
     sent: u64,
 }
 
@@ -53,7 +52,7 @@ impl Sender {
             digests.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| (pair[0], 0)).collect();
         let topic = topics.events.clone();
         let publisher = Publisher::new(bus, stop)?.paced(&topic, &topics.router_group)?;
-        Ok(Self { publisher, topic, repeated, bytes: Vec::new(), waiting: Vec::new(), sent: 0 })
+        Ok(Self { publisher, topic, repeated, payload: Vec::new(), round: (0, 0), sent: 0 })
     }
 
     pub fn send(&mut self, event: Event) -> Result<(), BusError> {
@@ -61,23 +60,24 @@ impl Sender {
             .repeated
             .get_mut(&digest(&event))
             .map_or(0, |sent| std::mem::replace(sent, *sent + 1));
-        let start = self.bytes.len();
-        write_message(&event, Some(repeat), &mut self.bytes);
-        self.waiting.push((event.user, start..self.bytes.len()));
-        if self.bytes.len() >= ROUND_BYTES { self.flush() } else { Ok(()) }
+        if self.round.0 == 0 {
+            self.publisher.begin()?;
+        }
+        self.payload.clear();
+        write_message(&event, Some(repeat), &mut self.payload);
+        self.publisher.send(&Record {
+            topic: &self.topic,
+            key: Some(event.user.as_bytes()),
+            payload: Some(&self.payload),
+            ..Record::default()
+        });
+        self.round = (self.round.0 + 1, self.round.1 + self.payload.len());
+        if self.round.1 >= ROUND_BYTES { self.flush() } else { Ok(()) }
     }
 
     pub fn flush(&mut self) -> Result<(), BusError> {
-        let records = self.waiting.iter().map(|(user, payload)| Record {
-            topic: &self.topic,
-            key: Some(user.as_bytes()),
-            payload: Some(&self.bytes[payload.clone()]),
-            ..Record::default()
-        });
-        self.publisher.deliver_once(&records.collect::<Vec<_>>())?;
-        self.sent += self.waiting.len() as u64;
-        self.waiting.clear();
-        self.bytes.clear();
+        self.publisher.settle_once()?;
+        self.sent += std::mem::take(&mut self.round).0;
         Ok(())
     }
 

@@ -3,6 +3,7 @@
 //! The [`ModelWatcher`] and the [`TrendSharer`] keep [`Live`] current from threads of their own,
 //! so that the [`Scorer`] swaps models and trends without pausing.
 
+mod batch;
 mod error;
 mod item_lists;
 mod live;

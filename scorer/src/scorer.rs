@@ -7,14 +7,16 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use nextact_bus::{Bus, BusError, Publisher, Reader, Record, Start, Topics, Urgency};
+use nextact_bus::{Bus, BusError, Publisher, Reader, Start, Topics, Urgency};
 use nextact_schemas::{Partition, Shard, Stop, UserId};
 use nextact_store::{Marks, Sessions};
+use parking_lot::Mutex;
 use rayon::prelude::*;
 
+use crate::batch::Batch;
 use crate::metrics::METRICS;
 use crate::output::Output;
-use crate::refresh::{Occasion, Refreshed, refresh};
+use crate::refresh::Occasion;
 use crate::sweep::{Allowance, Inputs, Sweep};
 use crate::{Live, ScorerError, SweepSettings};
 
@@ -46,13 +48,6 @@ struct Served {
     /// The marks being worked through. Their users are taken from the end.
     marks: Option<Marks>,
     sweep: Sweep,
-}
-
-struct Due {
-    shard: Shard,
-    user: UserId,
-    version: u64,
-    occasion: Occasion,
 }
 
 impl Scorer {
@@ -157,6 +152,7 @@ impl Scorer {
 
     /// Returns whether marked users are waiting.
     fn refresh_round(&mut self) -> Result<bool, ScorerError> {
+        self.publisher.begin()?;
         let live = self.live.clone();
         let Some(view) = live.view() else { return Ok(false) };
         let mut ready = Vec::new();
@@ -175,20 +171,28 @@ impl Scorer {
         let first = self.rounds % ready.len().max(1);
         ready.rotate_left(first);
 
-        let due = self
-            .gather(&ready, Inputs { edition: &view.edition(), trends: view.outlook.revision })?;
-        let shards = &self.shards;
-        let refresh = |due: &Due| {
-            refresh(&view, &shards[&due.shard].sessions, &due.user, due.version, due.occasion)
+        let inputs = Inputs { edition: &view.edition(), trends: view.outlook.revision };
+        let mut batches = self.gather(&ready, inputs)?;
+        let has_marked = batches.iter().any(Batch::has_marked);
+        let publisher = Mutex::new(&mut self.publisher);
+        // A shard's lists leave as soon as they are made.
+        let make_and_send = |batch: &mut Batch| {
+            let Served { sessions, output, .. } = &self.shards[&batch.shard];
+            batch.make(&view, sessions)?;
+            batch.send(&mut publisher.lock(), &self.topic, output);
+            Ok::<_, ScorerError>(())
         };
-        let has_marked = due.iter().any(|due| due.occasion == Occasion::Marked);
         // A sweep alone stays on this thread, and leaves the other cores to HTTP.
-        let refreshed: Vec<_> = match has_marked {
-            true => due.par_iter().with_min_len(8).map(refresh).collect::<Result<_, _>>()?,
-            false => due.iter().map(refresh).collect::<Result<_, _>>()?,
-        };
+        match has_marked {
+            true => batches.par_iter_mut().with_max_len(1).try_for_each(make_and_send)?,
+            false => batches.iter_mut().try_for_each(make_and_send)?,
+        }
         drop(view);
-        self.publish(&due, &refreshed)?;
+        self.publisher.settle()?;
+        for batch in batches {
+            let served = self.shards.get_mut(&batch.shard).expect("only served shards are due");
+            batch.record(&served.sessions, &mut served.output)?;
+        }
 
         for served in self.shards.values_mut() {
             if let Some(marks) = served.marks.take_if(|marks| marks.users.is_empty()) {
@@ -201,77 +205,29 @@ impl Scorer {
         Ok(has_marked)
     }
 
-    fn gather(&mut self, ready: &[Shard], inputs: Inputs) -> Result<Vec<Due>, ScorerError> {
-        let mut due = Vec::new();
-        for occasion in [Occasion::Marked, Occasion::Sweep] {
-            let most = match due.len() {
-                0 => ROUND_USERS,
-                marked => ROUND_USERS.min(marked + marked.div_ceil(MARKED_TO_SWEPT)),
-            };
-            for shard in ready {
-                let served = self.shards.get_mut(shard).expect("ready shards are served");
-                let room = most - due.len();
-                let users = match occasion {
-                    Occasion::Marked => served.take_marked(room)?,
-                    Occasion::Sweep => {
-                        let limit = room.min(self.allowance.available());
-                        let users = served.sweep.next_users(
-                            &served.sessions,
-                            inputs,
-                            self.sweep_every,
-                            limit,
-                        )?;
-                        self.allowance.spend(users.len());
-                        users
-                    }
-                };
-                for user in users {
-                    // One list a user in a round: a resend may reorder them.
-                    if occasion == Occasion::Marked || due.iter().all(|due: &Due| due.user != user)
-                    {
-                        due.push(Due {
-                            shard: *shard,
-                            user,
-                            version: served.output.next_version(),
-                            occasion,
-                        });
-                    }
-                }
-            }
+    fn gather(&mut self, ready: &[Shard], inputs: Inputs) -> Result<Vec<Batch>, ScorerError> {
+        let mut batches: Vec<_> = ready.iter().copied().map(Batch::new).collect();
+        let mut room = ROUND_USERS;
+        for batch in &mut batches {
+            let served = self.shards.get_mut(&batch.shard).expect("ready shards are served");
+            let users = served.take_marked(room)?;
+            room -= users.len();
+            batch.extend(users, Occasion::Marked, &mut served.output);
         }
-        Ok(due)
-    }
-
-    fn publish(&mut self, due: &[Due], refreshed: &[Refreshed]) -> Result<(), ScorerError> {
-        let mut records = Vec::new();
-        let mut published: BTreeMap<Shard, Vec<_>> = BTreeMap::new();
-        for (due, refreshed) in due.iter().zip(refreshed) {
-            let (payload, fingerprint) = match refreshed {
-                Refreshed::Unchanged => continue,
-                Refreshed::List(payload, fingerprint) => {
-                    (Some(payload.as_slice()), Some(*fingerprint))
-                }
-                Refreshed::Tombstone => (None, None),
-            };
-            let (key, headers) =
-                (Some(due.user.as_bytes()), self.shards[&due.shard].output.headers(due.version));
-            records.push(Record {
-                topic: &self.topic,
-                partition: Some(due.shard.0),
-                key,
-                payload,
-                headers,
-            });
-            published.entry(due.shard).or_default().push((&due.user, due.version, fingerprint));
+        if room < ROUND_USERS {
+            room = room.min((ROUND_USERS - room).div_ceil(MARKED_TO_SWEPT));
         }
-        self.publisher.deliver(&records)?;
-        for (shard, lists) in published {
-            let served = self.shards.get_mut(&shard).expect("only served shards are due");
-            served.output.acknowledged(&served.sessions, &lists)?;
+        for batch in &mut batches {
+            let served = self.shards.get_mut(&batch.shard).expect("ready shards are served");
+            let limit = room.min(self.allowance.available());
+            let users =
+                served.sweep.next_users(&served.sessions, inputs, self.sweep_every, limit)?;
+            self.allowance.spend(users.len());
+            room -= users.len();
+            batch.extend(users, Occasion::Sweep, &mut served.output);
         }
-        METRICS.published.inc_by(records.len() as u64);
-        METRICS.unchanged.inc_by((due.len() - records.len()) as u64);
-        Ok(())
+        batches.retain(|batch| !batch.is_empty());
+        Ok(batches)
     }
 }
 

@@ -58,7 +58,7 @@ impl OwnedShards {
         self.complete.store(complete, Ordering::Release);
     }
 
-    /// Says that more input is waiting than a round of routing holds.
+    /// Says that more input is waiting than a round of routing holds, or that a log is being sent.
     pub fn note_backlog(&self) {
         *self.backlog_seen.lock() = Some(Instant::now());
     }

@@ -1,18 +1,13 @@
 //! Lopsided input stalls nobody and bends nobody else's list.
 
-use std::collections::BTreeMap;
-
 use nextact_bus::Record;
 use nextact_schemas::{History, WallClock};
 
 use crate::harness::*;
 use crate::serving::items_of;
 
-/// Sends `events` beside the ordinary ones, and returns the ordinary users' settled lists.
-fn lists_beside(
-    odd_events: &[nextact_schemas::Event],
-    expected: Option<&BTreeMap<String, Vec<String>>>,
-) -> BTreeMap<String, Vec<String>> {
+/// Sends `odd_events` beside the ordinary ones, and waits for a trained model's lists.
+fn lists_beside(odd_events: &[nextact_schemas::Event]) -> (Lists, Process, Pipeline) {
     let mut pipeline = Pipeline::new();
     pipeline.set("pinned_clock", &WallClock::System.now().to_string());
     let hit: Vec<_> =
@@ -30,14 +25,13 @@ fn lists_beside(
         pipeline.json("status")["snapshot_events"] == events.len()
     });
     let model = pipeline.train();
-    let found = lists.wait_for_model(&model, 40 + usize::from(!odd_events.is_empty()));
+    lists.wait_for_model(&model, 40 + usize::from(!odd_events.is_empty()));
     let offers_hit = |user: &str| {
         items_of(&worker.json(&format!("/v1/users/{user}/list?length=200")))
             .contains(&"hit".to_owned())
     };
     assert_eq!([offers_hit("u1"), offers_hit("crawler")], [true, odd_events.is_empty()]);
-    expected.into_iter().for_each(|expected| lists.assert_become(expected));
-    found
+    (lists, worker, pipeline)
 }
 
 fn crawler(count: usize) -> Vec<nextact_schemas::Event> {
@@ -49,10 +43,14 @@ fn crawler(count: usize) -> Vec<nextact_schemas::Event> {
 }
 
 fn an_outsized_user_changes_no_other_list(count: usize) {
-    let undisturbed = lists_beside(&[], None);
+    let (undisturbed, disturbed) = (lists_beside(&[]), lists_beside(&crawler(count)));
 
-    let disturbed = lists_beside(&crawler(count), Some(&undisturbed));
-    assert_eq!(disturbed["crawler"].len(), 10);
+    // Either side's lists may still be waiting for the last trends.
+    eventually(|| {
+        let (expected, mut found) = (undisturbed.0.items(), disturbed.0.items());
+        assert_eq!(found.remove("crawler").unwrap().len(), 10);
+        (found == expected).then_some(()).ok_or(format!("{found:?} instead of {expected:?}"))
+    });
 }
 
 #[test]

@@ -2,9 +2,8 @@
 
 use std::fmt;
 
-use compact_str::CompactString;
 use serde::Deserializer;
-use serde::de::{IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::{Found, Node, Rejection};
@@ -117,8 +116,8 @@ impl<'de> Visitor<'de> for Walk<'_, '_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
-        while let Some(key) = entries.next_key::<CompactString>()? {
-            match self.node.child(&key) {
+        while let Some(child) = entries.next_key_seed(ChildOf(self.node))? {
+            match child {
                 Some(node) => Walk { node, found: self.found }
                     .value(entries.next_value()?)
                     .map_err(serde::de::Error::custom)?,
@@ -135,5 +134,28 @@ impl<'de> Visitor<'de> for Walk<'_, '_> {
                 .map_err(serde::de::Error::custom)?;
         }
         Ok(())
+    }
+}
+
+/// Looks a key up without copying it.
+struct ChildOf<'a>(&'a Node);
+
+impl<'a, 'de> DeserializeSeed<'de> for ChildOf<'a> {
+    type Value = Option<&'a Node>;
+
+    fn deserialize<D: Deserializer<'de>>(self, key: D) -> Result<Self::Value, D::Error> {
+        key.deserialize_str(self)
+    }
+}
+
+impl<'a> Visitor<'_> for ChildOf<'a> {
+    type Value = Option<&'a Node>;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a key")
+    }
+
+    fn visit_str<E>(self, key: &str) -> Result<Self::Value, E> {
+        Ok(self.0.child(key))
     }
 }

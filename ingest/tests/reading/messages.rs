@@ -20,6 +20,12 @@ fn a_number_keeps_every_digit_and_the_time_defaults_to_kafkas() {
 }
 
 #[test]
+fn half_an_emoji_in_a_field_that_is_not_read_does_no_harm() {
+    let message = r#"{"user": "u", "title": "cut \ud83d", "item": "a", "action": "view"}"#;
+    assert_eq!(decode(message, &Mapping::default()).1, [event("u", "a", "view", 0)]);
+}
+
+#[test]
 fn a_segment_order_gives_an_event_for_each_product() {
     let order = json!({
         "type": "track", "event": "Order Completed", "messageId": "m", "userId": "u", "anonymousId": "anon", "timestamp": "2023-11-14T22:14:20.000Z",

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 pub use cluster::{Cluster, Received};
 use nextact_schemas::{Event, List, Timestamp};
-pub use pipeline::Pipeline;
+pub use pipeline::{Lists, Pipeline};
 pub use process::{Process, failure_of, nextact, output_of, program};
 pub use s3::S3;
 
