@@ -7,6 +7,7 @@ mod actions;
 mod baselines;
 mod blend;
 mod check;
+mod coded_trends;
 mod collaborative;
 mod graph;
 mod held_out;

@@ -82,6 +82,7 @@ pub(crate) fn fit_on(name: ModelName, training: Training) -> Result<Model, FitEr
         roles: training.roles.clone(),
         items: training.histories.item_ids.clone(),
         actions: training.actions.clone(),
+        serial: Default::default(),
     };
     Ok(Model { name, coding, fitted, caps: training.into_caps() })
 }

@@ -6,9 +6,9 @@
 use nextact_schemas::tally::{STANDARD_HALF_LIVES, Values};
 use nextact_schemas::{ItemId, Role, Timestamp};
 
-use crate::Trends;
 use crate::training::Training;
-use crate::trends::{PULSES, Pulse, floor, keep_leaders};
+use crate::trends::{PULSES, Pulse, floor, keep_leaders, standing};
+use crate::{SHARED_LEADERS, Trends};
 
 /// The origin moves up after this many of the shortest half-life, long before a sum overflows.
 const LONGEST_REACH: f64 = 500.0;
@@ -34,6 +34,17 @@ pub(crate) struct PastTrends {
 fn growth(seconds: f64) -> [f64; PULSES] {
     let [hour, day, week] = STANDARD_HALF_LIVES.map(|half_life| (seconds / half_life).exp2());
     [hour, day, week, hour, day, week]
+}
+
+/// Moves the few `risen` to their places among `leaders`. Both are in order.
+fn merge(leaders: &mut Vec<(f64, u32)>, risen: &mut Vec<(f64, u32)>) {
+    let mut unmoved = leaders.len();
+    leaders.extend_from_slice(risen);
+    while let Some(entry) = risen.pop() {
+        let place = leaders[..unmoved].partition_point(|it| standing(it) < standing(&entry));
+        leaders.copy_within(place..unmoved, place + risen.len() + 1);
+        (leaders[place + risen.len()], unmoved) = (entry, place);
+    }
 }
 
 impl PastTrends {
@@ -80,12 +91,15 @@ impl PastTrends {
         if self.changed.is_empty() {
             return;
         }
+        let mut risen = Vec::new();
         for (measure, leaders) in self.leaders.iter_mut().enumerate() {
             let floor = floor(leaders).max(f64::MIN_POSITIVE);
-            leaders.retain(|(_, item)| !self.is_changed[*item as usize]);
             let changed = self.changed.iter().map(|it| (self.sums[*it as usize][measure], *it));
-            leaders.extend(changed.filter(|(sum, _)| *sum >= floor));
-            keep_leaders(leaders);
+            risen.extend(changed.filter(|(sum, _)| *sum >= floor));
+            keep_leaders(&mut risen);
+            leaders.retain(|(_, item)| !self.is_changed[*item as usize]);
+            merge(leaders, &mut risen);
+            leaders.truncate(SHARED_LEADERS);
         }
         self.changed.drain(..).for_each(|item| self.is_changed[item as usize] = false);
     }
@@ -95,6 +109,8 @@ impl PastTrends {
         for (measure, leaders) in self.leaders.iter_mut().enumerate() {
             self.sums.iter_mut().for_each(|sums| sums[measure] *= fading[measure]);
             leaders.iter_mut().for_each(|(sum, _)| *sum *= fading[measure]);
+            // Sums that fade to nothing become ties.
+            keep_leaders(leaders);
         }
     }
 
@@ -132,7 +148,7 @@ mod tests {
     use nextact_schemas::{Roles, Step};
 
     use super::*;
-    use crate::{HistoriesBuilder, ModelSettings, SHARED_LEADERS};
+    use crate::{HistoriesBuilder, ModelSettings};
 
     #[test]
     fn a_pulse_is_what_a_worker_had_then_from_the_leaders_that_it_shared() {

@@ -2,9 +2,10 @@
 
 use std::cmp::Ordering;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use nextact_schemas::{Action, Catalogue, History, ItemId, Reason, Role, Roles, Timestamp};
 
+use crate::coded_trends::Serial;
 use crate::histories::CodedStep;
 use crate::sessions::{Session, Sessions};
 use crate::sparse::{Entry, Judge};
@@ -28,17 +29,18 @@ pub(crate) struct Coding {
     pub roles: Roles,
     pub items: Vocabulary<ItemId>,
     pub actions: Vocabulary<Action>,
+    #[serde(skip)]
+    pub serial: Serial,
 }
 
 pub(crate) struct Query<'a> {
     pub request: &'a Request<'a>,
     pub sessions: Sessions,
-    known: &'a Vocabulary<ItemId>,
+    pub coding: &'a Coding,
     /// The user's items that the model has never seen. Their codes follow the known ones.
     new_ids: Vec<&'a ItemId>,
     new_codes: HashMap<&'a ItemId, u32>,
-    /// Ascending.
-    barred: Vec<u32>,
+    barred: HashSet<u32>,
 }
 
 impl<'a> Query<'a> {
@@ -68,22 +70,22 @@ impl<'a> Query<'a> {
 
         let barred =
             sessions.iter().filter(|it| it.steps.iter().any(|it| bars[it.position as usize]));
-        let barred = barred.map(Session::item).collect();
-        Self { request, sessions, known, new_ids, new_codes, barred }
+        let barred = Vec::from_iter(barred.map(Session::item)).into_iter().collect();
+        Self { request, sessions, coding, new_ids, new_codes, barred }
     }
 
     /// How many items have a code.
     pub fn items(&self) -> usize {
-        self.known.len() + self.new_ids.len()
+        self.coding.items.len() + self.new_ids.len()
     }
 
     pub fn id(&self, item: u32) -> &'a ItemId {
-        let known = self.known.ids();
+        let known = self.coding.items.ids();
         known.get(item as usize).unwrap_or_else(|| self.new_ids[item as usize - known.len()])
     }
 
     pub fn code(&self, id: &ItemId) -> Option<u32> {
-        self.known.code(id).or_else(|| self.new_codes.get(id).copied())
+        self.coding.items.code(id).or_else(|| self.new_codes.get(id).copied())
     }
 
     /// Whether neither the user's history nor the catalogue rules the item out.
@@ -107,7 +109,7 @@ impl<'a> Query<'a> {
 
     /// Parts a row into the items that the model knows and those that it does not.
     pub fn split_known<'r>(&self, row: &'r [Entry]) -> (&'r [Entry], &'r [Entry]) {
-        row.split_at(row.partition_point(|(item, _)| (*item as usize) < self.known.len()))
+        row.split_at(row.partition_point(|(item, _)| (*item as usize) < self.coding.items.len()))
     }
 
     /// The reason for `item` when the user's session on `source` gave it the most.
@@ -122,10 +124,14 @@ impl<'a> Query<'a> {
 
 impl Judge for &Query<'_> {
     fn admits(&self, item: u32) -> bool {
-        self.barred.binary_search(&item).is_err()
+        !self.barred.contains(&item)
     }
 
     fn tie(&self, a: u32, b: u32) -> Ordering {
-        if (a.max(b) as usize) < self.known.len() { a.cmp(&b) } else { self.id(a).cmp(self.id(b)) }
+        if (a.max(b) as usize) < self.coding.items.len() {
+            a.cmp(&b)
+        } else {
+            self.id(a).cmp(self.id(b))
+        }
     }
 }

@@ -4,6 +4,8 @@ use foldhash::HashMap;
 use nextact_schemas::tally::{Measure, Tally, Values, comparable};
 use nextact_schemas::{ItemId, Timestamp};
 
+use crate::coded_trends::LastCoded;
+
 /// How many leaders of each measure a shard shares.
 pub const SHARED_LEADERS: usize = 1_000;
 
@@ -14,7 +16,7 @@ pub(crate) const PULSES: usize = Measure::Trending as usize;
 /// Nothing below that is known to every worker, so nothing below it may matter.
 pub(crate) type Pulse = [f32; PULSES];
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Default)]
 pub struct Trends {
     /// Best first by [`Measure::Trending`], equal values by id.
     items: Vec<(ItemId, Values)>,
@@ -22,6 +24,7 @@ pub struct Trends {
     /// The places of each fixed measure's leaders, best first.
     leaders: [Vec<u32>; PULSES],
     floors: [f64; PULSES],
+    pub(crate) last_coded: LastCoded,
 }
 
 impl Trends {
@@ -48,7 +51,7 @@ impl Trends {
             leaders.into_iter().map(|(_, place)| place).collect()
         });
         let places = items.iter().map(|(item, _)| item.clone()).zip(0..).collect();
-        Self { items, places, leaders, floors }
+        Self { items, places, leaders, floors, last_coded: LastCoded::default() }
     }
 
     pub fn leaders(&self, n: usize) -> Vec<ItemId> {
@@ -85,9 +88,13 @@ impl Trends {
 
 /// Sorts positive values, highest first, and keeps as many as a shard shares.
 pub(crate) fn keep_leaders(entries: &mut Vec<(f64, u32)>) {
-    // Positive floats order as their bits do. This sort is fast on what is mostly in order.
-    entries.sort_by_key(|(value, index)| (std::cmp::Reverse(value.to_bits()), *index));
+    entries.sort_unstable_by_key(standing);
     entries.truncate(SHARED_LEADERS);
+}
+
+/// Lower for a higher value. Positive floats order as their bits do.
+pub(crate) fn standing((value, index): &(f64, u32)) -> (u64, u32) {
+    (!value.to_bits(), *index)
 }
 
 /// The value below which an item may be unknown to a worker.

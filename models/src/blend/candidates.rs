@@ -3,6 +3,7 @@
 use std::cell::Cell;
 
 use super::features::{Feature::*, Row, doublings, span};
+use super::live::Live;
 use super::profile::Profile;
 use super::signals::{Signals, interest};
 use crate::neighbours::{OtherThan, strongest_sources};
@@ -26,17 +27,6 @@ const SEARCHED: usize = 1_536;
 
 /// An item is taking off from this many events in about an hour, if that is half the leader's.
 const TAKING_OFF: f32 = 10.0;
-
-/// Trends at the moment of asking, by item code.
-pub(super) trait Live {
-    /// No code reaches this.
-    fn codes(&self) -> usize;
-
-    /// Best first.
-    fn leaders(&self, measure: usize) -> impl Iterator<Item = u32>;
-
-    fn pulse(&self, item: u32) -> Pulse;
-}
 
 /// An item that some signal has met, and what the item graphs say of it.
 #[derive(Clone, Copy, Default)]
@@ -135,6 +125,9 @@ impl<'a, L: Live> Candidates<'a, L> {
     fn follow_edges(&mut self, liked: &[Session]) {
         let Self { signals, profile, .. } = *self;
         let (mut total, mut total_lately) = (0.0, 0.0);
+        let sources = || liked.iter().map(|session| session.item() as usize);
+        signals.together.prefetch(sources().take(GRAPH_SOURCES));
+        signals.follows.prefetch(sources().take(FOLLOWED_SOURCES));
         for (rank, &session) in liked.iter().take(GRAPH_SOURCES).enumerate() {
             let value = 0.05 + signals.sequence.value(session, profile.now);
             let visits = profile.visits_since(session) as f32;
@@ -238,33 +231,39 @@ impl<'a, L: Live> Candidates<'a, L> {
     }
 
     pub fn rows(&self, slots: &[usize]) -> Vec<Row> {
-        let mut rows = vec![self.context; slots.len()];
-        slots.iter().zip(&mut rows).for_each(|(slot, row)| self.describe(*slot, row));
-        rows
-    }
+        let Self { signals, profile, live, .. } = *self;
+        // What is known of items lies all over memory. In short loops its fetches overlap.
+        let items = || slots.iter().map(|slot| self.met[*slot].item);
+        let facts: Vec<_> = items().map(|item| signals.facts(item).copied()).collect();
+        let pulses: Vec<_> = items().map(|item| live.pulse(item)).collect();
+        let vectors: Vec<_> = items().map(|item| signals.factors.vector(item)).collect();
+        let likings = |vector| self.tastes.each_ref().map(|taste| taste.of_item(vector));
+        let likings: Vec<_> = vectors.into_iter().map(|vector| vector.map(likings)).collect();
 
-    fn describe(&self, slot: usize, row: &mut Row) {
-        let met = self.met[slot];
-        if self.is_touched(slot) {
-            self.profile.describe_session(slot, self.signals, row);
-        }
-        let now = self.profile.now;
-        self.signals.describe_item(met.item, self.profile.last_time().unwrap_or(now), now, row);
-        self.describe_trend(self.live.pulse(met.item), row);
-        row.set(&[
-            (Together, doublings(met.together)),
-            (TogetherLately, doublings(met.together_lately)),
-            (Follows, doublings(met.follows)),
-        ]);
-        if let Some(vector) = self.signals.factors.vector(met.item) {
-            let (affinity, likeness) = self.tastes[0].of_item(vector);
+        let (seen, mut rows) =
+            (profile.last_time().unwrap_or(profile.now), vec![self.context; slots.len()]);
+        for (at, (&slot, row)) in slots.iter().zip(&mut rows).enumerate() {
+            if self.is_touched(slot) {
+                profile.describe_session(slot, signals, row);
+            }
+            signals.describe_item(facts[at], seen, profile.now, row);
+            self.describe_trend(pulses[at], row);
+            let met = self.met[slot];
             row.set(&[
-                (Factors, affinity),
-                (LogFactors, doublings(30.0 * affinity)),
-                (Likeness, likeness),
-                (LikenessLately, self.tastes[1].of_item(vector).1),
+                (Together, doublings(met.together)),
+                (TogetherLately, doublings(met.together_lately)),
+                (Follows, doublings(met.follows)),
             ]);
+            if let Some([(affinity, likeness), (_, likeness_lately)]) = likings[at] {
+                row.set(&[
+                    (Factors, affinity),
+                    (LogFactors, doublings(30.0 * affinity)),
+                    (Likeness, likeness),
+                    (LikenessLately, likeness_lately),
+                ]);
+            }
         }
+        rows
     }
 
     fn describe_trend(&self, pulse: Pulse, row: &mut Row) {
@@ -294,12 +293,13 @@ impl<'a, L: Live> Candidates<'a, L> {
         let followed = &self.sources[..self.sources.len().min(FOLLOWED_SOURCES)];
         let together = strongest_sources(together, &self.sources, items);
         let follows = strongest_sources(follows, followed, items);
-        let strongest = |((a, b), alike): ((Entry, Entry), Option<u32>)| {
-            let (source, gift) = if a.1 >= b.1 { a } else { b };
-            if gift > 0.0 { Some(source) } else { alike }
-        };
-        let alike = factors.most_alike(items, &self.sources, 0.0);
-        together.into_iter().zip(follows).zip(alike).map(strongest).collect()
+        let stronger = |(a, b): (Entry, Entry)| if a.1 >= b.1 { a } else { b };
+        let by_graphs: Vec<Entry> = together.into_iter().zip(follows).map(stronger).collect();
+        let unexplained = items.iter().zip(&by_graphs).filter(|(_, (_, gift))| *gift <= 0.0);
+        let unexplained: Vec<u32> = unexplained.map(|(item, _)| *item).collect();
+        let mut alike = factors.most_alike(&unexplained, &self.sources, 0.0).into_iter();
+        let source = |(source, gift)| if gift > 0.0 { Some(source) } else { alike.next()? };
+        by_graphs.into_iter().map(source).collect()
     }
 }
 

@@ -153,7 +153,8 @@ struct Learner<'a> {
     fixed_scores: Vec<f32>,
     weights: Vec<f32>,
     /// By weight: the running means of its slope and of the square of that.
-    moments: Vec<[f32; 2]>,
+    moments: [Vec<f32>; 2],
+    restraints: Vec<f32>,
     steps: i32,
     random: fastrand::Rng,
 }
@@ -173,7 +174,8 @@ impl<'a> Learner<'a> {
             loss,
             inputs,
             fixed_scores: examples.rows.iter().map(|row| start.fixed_score(row)).collect(),
-            moments: vec![[0.0; 2]; weights.len()],
+            moments: [(); 2].map(|()| vec![0.0; weights.len()]),
+            restraints: (0..weights.len()).map(|at| loss.schedule().restraint(at)).collect(),
             weights,
             steps: 0,
             random,
@@ -196,7 +198,8 @@ impl<'a> Learner<'a> {
     /// The slope of the batch's loss in each weight.
     fn slopes(&self, batch: &[usize]) -> Vec<f32> {
         let ranges = batch.iter().map(|example| self.examples.ranges[*example].clone());
-        let (mut inputs, mut errors) = (Vec::new(), Vec::new());
+        let rows = ranges.clone().map(|range| range.len()).sum();
+        let (mut inputs, mut errors) = (Vec::with_capacity(rows), Vec::with_capacity(rows));
         for range in ranges.clone() {
             inputs.extend_from_slice(&self.inputs[range.clone()]);
             errors.extend_from_slice(&self.fixed_scores[range]);
@@ -227,11 +230,13 @@ impl<'a> Learner<'a> {
         self.steps += 1;
         let [warm, warm_square] = MEMORY.map(|memory| 1.0 / (1.0 - memory.powi(self.steps)));
         // The penalty is on the whole loss, so that more examples outweigh it.
-        let (schedule, share) = (self.loss.schedule(), batch as f32 / self.examples.len() as f32);
-        for (at, (weight, [mean, square])) in
-            self.weights.iter_mut().zip(&mut self.moments).enumerate()
+        let (share, [means, squares]) =
+            (batch as f32 / self.examples.len() as f32, &mut self.moments);
+        let state = self.weights.iter_mut().zip(means.iter_mut().zip(squares));
+        for ((weight, (mean, square)), (slope, restraint)) in
+            state.zip(slopes.iter().zip(&self.restraints))
         {
-            let slope = slopes[at] + share * schedule.restraint(at) * *weight;
+            let slope = slope + share * restraint * *weight;
             *mean += (1.0 - MEMORY[0]) * (slope - *mean);
             *square += (1.0 - MEMORY[1]) * (slope * slope - *square);
             *weight -= rate * *mean * warm / ((*square * warm_square).sqrt() + 1e-3);

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use nextact_schemas::{Role, Timestamp};
 use rayon::prelude::*;
 
-use super::candidates::{Candidates, Live};
+use super::candidates::Candidates;
 use super::features::{FIXED_MIX, Feature};
 use super::learning::{Examples, Label};
 use super::profile::Profile;
@@ -17,7 +17,6 @@ use crate::histories::CodedStep;
 use crate::past_trends::PastTrends;
 use crate::sessions::{Session, Sessions};
 use crate::training::Training;
-use crate::trends::Pulse;
 
 /// A list follows its event at once, but the shared trends do not hold that event yet.
 const TREND_LAG: Duration = Duration::from_secs(5);
@@ -44,20 +43,6 @@ const DRIFTING: [Feature; 12] = {
         Unknown,
     ]
 };
-
-impl Live for PastTrends {
-    fn codes(&self) -> usize {
-        self.items()
-    }
-
-    fn leaders(&self, measure: usize) -> impl Iterator<Item = u32> {
-        self.leading_items(measure)
-    }
-
-    fn pulse(&self, item: u32) -> Pulse {
-        self.pulse_of(item)
-    }
-}
 
 pub(super) struct Lessons {
     pub ranking: Examples,

@@ -9,6 +9,7 @@ mod features;
 mod layer;
 mod learning;
 mod lessons;
+mod live;
 mod network;
 mod outcomes;
 mod profile;

@@ -3,48 +3,22 @@
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
-use nextact_schemas::{ItemId, Reason};
+use nextact_schemas::Reason;
 
 use super::Blend;
-use super::candidates::{Candidates, Live, pulse_scale};
+use super::candidates::{Candidates, pulse_scale};
 use super::features::{Evidence, Feature, Row};
+use super::live::Requested;
 use super::network::logistic;
 use super::profile::Profile;
 use crate::query::Query;
 use crate::shortlist::Shortlist;
 use crate::sparse::Judge;
-use crate::trends::Pulse;
 
 /// How many times as many candidates are proposed when the filter leaves a list short.
 const WIDER: usize = 16;
 /// In events. Less than this has faded too far to be called a trend.
 const FAINTEST_TREND: f32 = 0.5;
-
-/// An item known only from the trends gets a code after the query's own.
-impl Live for Query<'_> {
-    fn codes(&self) -> usize {
-        self.items() + self.request.trends.len()
-    }
-
-    fn leaders(&self, measure: usize) -> impl Iterator<Item = u32> {
-        let trends = self.request.trends;
-        let code =
-            |place: &u32| self.code(trends.id(*place)).unwrap_or(self.items() as u32 + place);
-        trends.leading_places(measure).iter().map(code)
-    }
-
-    fn pulse(&self, item: u32) -> Pulse {
-        let trends = self.request.trends;
-        trends.place(id(self, item)).map(|place| trends.pulse(place)).unwrap_or_default()
-    }
-}
-
-fn id<'a>(query: &Query<'a>, item: u32) -> &'a ItemId {
-    match item.checked_sub(query.items() as u32) {
-        Some(place) => query.request.trends.id(place),
-        None => query.id(item),
-    }
-}
 
 fn is_touched(row: &Row) -> bool {
     row[Feature::Touched] > 0.0
@@ -70,11 +44,20 @@ impl PartialOrd for Scored {
     }
 }
 
+/// Moves a candidate up to `place`, since the last places may yet go to the catalogue's new items.
+fn raise(chosen: &mut [Scored], slot: usize, place: usize) {
+    if let Some(from) = chosen.iter().position(|it| it.slot == slot).filter(|from| *from > place) {
+        chosen[from].score = chosen[place].score;
+        chosen[place..=from].rotate_right(1);
+    }
+}
+
 impl Blend {
     pub(super) fn list(&self, query: &Query, list: &mut Shortlist) {
-        let profile = Profile::new(&query.sessions, query.request.now);
+        let (profile, live) =
+            (Profile::new(&query.sessions, query.request.now), Requested::new(query));
         let mut candidates =
-            Candidates::new(&self.signals, &profile, query, |it| !query.admits(it.item()));
+            Candidates::new(&self.signals, &profile, &live, |it| !query.admits(it.item()));
         let length = list.room();
         let mut touched_room =
             length - ((self.untouched_share * length as f64 + 1e-9) as usize).min(length);
@@ -83,10 +66,10 @@ impl Blend {
         if length - touched_room > 1 {
             let mut new =
                 candidates.taking_off().into_iter().filter(|it| !candidates.is_touched(*it));
-            let first = new.find(|slot| list.accepts(id(query, candidates.item(*slot))));
+            let first = new.find(|slot| list.accepts(live.id(candidates.item(*slot))));
             chosen.extend(self.ranked(&candidates, first.into_iter().collect()));
         }
-        let (kept, kept_place) = (chosen.first().map(|it: &Scored| it.slot), touched_room);
+        let taking_off = chosen.first().map(|it: &Scored| (it.slot, touched_room));
         for breadth in [1, WIDER] {
             if chosen.len() == length {
                 break;
@@ -98,7 +81,7 @@ impl Blend {
                     break;
                 } else if is_touched && touched_room == 0 {
                     passed_over.push(scored);
-                } else if list.accepts(id(query, candidates.item(scored.slot))) {
+                } else if list.accepts(live.id(candidates.item(scored.slot))) {
                     touched_room -= usize::from(is_touched);
                     chosen.push(scored);
                 }
@@ -106,16 +89,10 @@ impl Blend {
         }
         // With too few untouched items to be had, a full list matters more than their share.
         let spare =
-            passed_over.into_iter().filter(|it| list.accepts(id(query, candidates.item(it.slot))));
+            passed_over.into_iter().filter(|it| list.accepts(live.id(candidates.item(it.slot))));
         chosen.extend(spare.take(length - chosen.len()));
         chosen.sort_by(|a, b| b.score.total_cmp(&a.score));
-        // The last places may yet go to the catalogue's new items.
-        if let Some(place) =
-            chosen.iter().position(|it| Some(it.slot) == kept).filter(|it| *it > kept_place)
-        {
-            chosen[place].score = chosen[kept_place].score;
-            chosen[kept_place..=place].rotate_right(1);
-        }
+        taking_off.into_iter().for_each(|(slot, place)| raise(&mut chosen, slot, place));
 
         let rows = candidates.rows(&Vec::from_iter(chosen.iter().map(|it| it.slot)));
         let items: Vec<u32> = chosen.iter().map(|it| candidates.item(it.slot)).collect();
@@ -125,14 +102,14 @@ impl Blend {
         for (place, reason) in reasons.into_iter().enumerate() {
             let score = (chosen[place].score - chosen[0].score).exp().max(f32::MIN_POSITIVE);
             let intent = if is_touched(&rows[place]) { intents.next() } else { None };
-            list.push_accepted(id(query, items[place]), score, reason, intent);
+            list.push_accepted(live.id(items[place]), score, reason, intent);
         }
     }
 
     /// Best first. Few are read, so they are not all sorted.
     fn ranked(
         &self,
-        candidates: &Candidates<Query>,
+        candidates: &Candidates<Requested>,
         slots: Vec<usize>,
     ) -> impl Iterator<Item = Scored> + use<> {
         let scored = self.ranker.scores(candidates.rows(&slots)).into_iter().zip(slots);
@@ -145,7 +122,7 @@ impl Blend {
     fn reasons(
         &self,
         query: &Query,
-        candidates: &Candidates<Query>,
+        candidates: &Candidates<Requested>,
         items: &[u32],
         rows: &[Row],
     ) -> Vec<Reason> {
@@ -178,8 +155,9 @@ impl Blend {
     }
 
     pub(super) fn own_intents(&self, query: &Query, items: &[u32]) -> Vec<f32> {
-        let profile = Profile::new(&query.sessions, query.request.now);
-        let candidates = Candidates::new(&self.signals, &profile, query, |_| false);
+        let (profile, live) =
+            (Profile::new(&query.sessions, query.request.now), Requested::new(query));
+        let candidates = Candidates::new(&self.signals, &profile, &live, |_| false);
         let slots =
             items.iter().map(|item| candidates.slot_of(*item).expect("the user's own item"));
         self.intents_of(candidates.rows(&Vec::from_iter(slots)))

@@ -102,8 +102,14 @@ impl Signals {
 
     /// `seen` is when the user last acted.
     #[inline]
-    pub fn describe_item(&self, item: u32, seen: Timestamp, now: Timestamp, row: &mut Row) {
-        let Some(facts) = self.facts(item) else {
+    pub fn describe_item(
+        &self,
+        facts: Option<ItemFacts>,
+        seen: Timestamp,
+        now: Timestamp,
+        row: &mut Row,
+    ) {
+        let Some(facts) = facts else {
             return row.set(&[(Unknown, 1.0), (NewToUser, f32::from(seen <= self.as_of))]);
         };
         let expected = self.conversion * facts.users;
@@ -141,8 +147,9 @@ fn fit_factors(training: &Training, items: &[ItemFacts]) -> Wrmf {
     // An item with one user links nobody.
     let is_shared = |session: Session| items[session.item() as usize].users > 1.0;
     let by_user = training.matrix(|it| if is_shared(it) { interest(it) } else { 0.0 });
-    let (factors, iterations, lambda, solver_steps) = (32, 6, 20.0, 2);
-    let settings = WrmfSettings { factors, iterations, lambda, solver_steps, ..Default::default() };
+    let (factors, iterations, lambda, solver_steps, overshoot) = (32, 6, 20.0, 2, 0.0);
+    let settings =
+        WrmfSettings { factors, iterations, lambda, solver_steps, overshoot, ..Default::default() };
     let (by_user, items) = by_user.without_empty_lines();
     Wrmf::of(&by_user, &items, 1.0, &settings)
 }

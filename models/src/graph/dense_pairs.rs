@@ -26,10 +26,11 @@ impl WithSimd for Weights<'_> {
     type Output = Vec<f32>;
 
     #[inline(always)]
-    fn with_simd<S: Simd>(self, _: S) -> Vec<f32> {
+    fn with_simd<S: Simd>(self, simd: S) -> Vec<f32> {
         let Self(by_item, users) = self;
         let blocks = by_item.len().div_ceil(BLOCK);
-        let (mut rows, mut sums) = (vec![[0_u8; BLOCK]; users * blocks], vec![[0.0_f32; 8]; users]);
+        let (mut rows, mut sums) =
+            (vec![[0_u8; BLOCK]; users * blocks], vec![simd.splat_f32s(0.0); users]);
         let (mut counts, mut shares) =
             (vec![[0_u16; BLOCK]; blocks], vec![[0.0_f32; BLOCK]; blocks]);
         // Rows fill from the last item back, so each holds just this item and those after it.
@@ -52,15 +53,17 @@ impl WithSimd for Weights<'_> {
             for user in holders {
                 let mut sum = sums[*user as usize];
                 for (shares, block) in shares.iter().zip(&rows[tail(user)]) {
-                    let term = |at: usize| shares[at] * f32::from(block[at]);
-                    for (lane, sum) in sum.iter_mut().enumerate() {
-                        *sum += (term(lane) + term(lane + 8)) + (term(lane + 16) + term(lane + 24));
-                    }
+                    let held = block.map(f32::from);
+                    let pairs = S::as_simd_f32s(shares).0.iter().zip(S::as_simd_f32s(&held).0);
+                    let terms = pairs.fold(simd.splat_f32s(0.0), |terms, (share, held)| {
+                        simd.mul_add_e_f32s(*share, *held, terms)
+                    });
+                    sum = simd.add_f32s(sum, terms);
                 }
                 sums[*user as usize] = sum;
             }
         }
-        sums.iter().map(|lanes| lanes.iter().sum()).collect()
+        sums.into_iter().map(|lanes| simd.reduce_sum_f32s(lanes)).collect()
     }
 }
 

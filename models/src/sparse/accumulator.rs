@@ -32,7 +32,7 @@ impl Accumulator {
         result
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add<T>(&mut self, row: &[T], entry: impl Fn(&T) -> Entry) {
         self.dense |= self.touched.len() + row.len() > self.width / SPARSE_SHARE;
         if !self.dense {

@@ -47,6 +47,13 @@ impl Matrix {
         &self.entries[self.bounds[row]..self.bounds[row + 1]]
     }
 
+    /// Rows lie all over memory. Touching several first lets their fetches overlap.
+    pub fn prefetch(&self, rows: impl Iterator<Item = usize>) {
+        const TO_A_CACHE_LINE: usize = 64 / size_of::<Entry>();
+        let touched = rows.flat_map(|row| self.row(row).iter().step_by(TO_A_CACHE_LINE));
+        std::hint::black_box(touched.fold(0, |all, (column, _)| all ^ column));
+    }
+
     pub fn rows(&self) -> impl Iterator<Item = &[Entry]> {
         (0..self.height()).map(|row| self.row(row))
     }

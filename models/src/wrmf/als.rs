@@ -39,13 +39,19 @@ impl Side {
         other.change_basis(lower.view(), inverse.view());
     }
 
-    fn solve(&mut self, rows: &Matrix, fixed: &mut Self, alpha: f32, steps: usize) {
+    fn solve(&mut self, rows: &Matrix, fixed: &mut Self, alpha: f32, steps: usize, overshoot: f32) {
         fixed.whiten(self);
         let width = self.factors.width();
         self.factors.batches().enumerate().for_each(|(batch, vectors)| {
-            let mut solver = Solver::new(&fixed.factors, alpha, steps);
+            let (mut solver, mut before) =
+                (Solver::new(&fixed.factors, alpha, steps), vec![0.0; width]);
             for (vector, row) in vectors.chunks_mut(width).zip(batch * BATCH..) {
+                before.copy_from_slice(vector);
                 solver.improve(rows.row(row), vector);
+                vector
+                    .iter_mut()
+                    .zip(&before)
+                    .for_each(|(now, was)| *now += overshoot * (*now - was));
             }
         });
     }
@@ -57,9 +63,12 @@ pub(super) fn factorise(by_user: &Matrix, alpha: f32, settings: &WrmfSettings) -
     let by_item = by_user.transposed();
     let mut users = Side::new(Factors::zeros(by_user.height(), factors), lambda);
     let mut items = Side::new(Factors::random(by_item.height(), factors), lambda);
-    for _ in 0..iterations {
-        users.solve(by_user, &mut items, alpha, solver_steps);
-        items.solve(&by_item, &mut users, alpha, solver_steps);
+    for iteration in 0..iterations {
+        // The first moves only undo the random start, and the last should land on the best point.
+        let overshoot =
+            if (2..iterations - 1).contains(&iteration) { settings.overshoot as f32 } else { 0.0 };
+        users.solve(by_user, &mut items, alpha, solver_steps, overshoot);
+        items.solve(&by_item, &mut users, alpha, solver_steps, overshoot);
     }
     let loss = loss(&by_item, alpha, &users, &items);
     // Users are solved from their live sessions, so only their penalty is still needed.
@@ -148,6 +157,18 @@ mod tests {
             solved.push_row((right / left.diag()).view()).unwrap();
         }
         solved
+    }
+
+    #[test]
+    fn overshooting_reaches_a_lower_loss_in_as_many_iterations() {
+        let (mut by_user, mut random) = (Matrix::new(200), fastrand::Rng::with_seed(0));
+        for _ in 0..300 {
+            by_user
+                .push_row((0..200).filter(|item| random.u32(..item + 8) < 4).map(|it| (it, 1.0)));
+        }
+        let usual = WrmfSettings { factors: 16, ..WrmfSettings::default() };
+        let plain = WrmfSettings { overshoot: 0.0, ..usual };
+        assert!(factorise(&by_user, 40.0, &usual).1 < factorise(&by_user, 40.0, &plain).1);
     }
 
     proptest! {

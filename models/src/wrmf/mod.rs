@@ -37,6 +37,8 @@ pub struct WrmfSettings {
     pub hybrid_alpha: f64,
     /// Conjugate-gradient steps for each vector in each iteration.
     pub solver_steps: usize,
+    /// Each vector moves this share further than its best point: successive over-relaxation.
+    pub overshoot: f64,
 }
 
 impl Default for WrmfSettings {
@@ -48,6 +50,7 @@ impl Default for WrmfSettings {
             alpha: 40.0,
             hybrid_alpha: 80.0,
             solver_steps: 3,
+            overshoot: 0.4,
         }
     }
 }
@@ -58,6 +61,7 @@ impl WrmfSettings {
         within("wrmf.iterations", self.iterations, 1..=1_000)?;
         within("wrmf.lambda", self.lambda, 1e-6..=1e6)?;
         within("wrmf.solver_steps", self.solver_steps, 1..=1_000)?;
+        within("wrmf.overshoot", self.overshoot, 0.0..=0.9)?;
         within("wrmf.alpha", self.alpha, 0.0..=10_000.0)?;
         within("wrmf.hybrid_alpha", self.hybrid_alpha, 0.0..=10_000.0)
     }
@@ -143,18 +147,20 @@ impl Wrmf {
     pub fn most_alike(&self, items: &[u32], known: &[Entry], least: f32) -> Vec<Option<u32>> {
         let (vectors, sources, mut gathered) =
             (&self.items.vectors, self.rows(known), Gathered::new());
-        let (of_sources, mut alike) = (gathered.of(vectors, &sources), vec![0.0; sources.len()]);
+        let (of_sources, mut pulls) = (gathered.of(vectors, &sources), vec![0.0; sources.len()]);
+        let confidences: Vec<f32> =
+            sources.iter().map(|(_, value)| 1.0 + self.alpha * value).collect();
         let strongest = |item: &u32| {
             let row = self.items.row_of(*item)?;
-            kernels::dots(of_sources, vectors.row(row), &mut alike);
-            let mut strongest = (None, least);
-            for (&(source, value), alike) in sources.iter().zip(&alike) {
-                let pull = alike * (1.0 + self.alpha * value);
-                if pull > strongest.1 && source != row {
-                    strongest = (Some(source), pull);
-                }
+            kernels::dots(of_sources, vectors.row(row), &mut pulls);
+            for ((pull, confidence), (source, _)) in
+                pulls.iter_mut().zip(&confidences).zip(&sources)
+            {
+                *pull = if *source == row { least } else { *pull * confidence };
             }
-            strongest.0.map(|source| self.items.item_of(source))
+            let most = pulls.iter().copied().fold(least, f32::max);
+            let place = pulls.iter().position(|pull| *pull == most).filter(|_| most > least)?;
+            Some(self.items.item_of(sources[place].0))
         };
         items.iter().map(strongest).collect()
     }
