@@ -30,6 +30,9 @@ use clap::{CommandFactory, Parser};
 use cli::{Cli, Command};
 use settings::Settings;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let cli = Cli::parse();
     logging::start();

@@ -20,6 +20,10 @@ const SHARDS: i32 = 12;
 /// The embedded broker keeps 5 MiB of each, and together they must hold a backlog.
 const INPUT_PARTITIONS: i32 = 64;
 
+/// The product's, for the models and the relay alike.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[derive(Parser)]
 enum Command {
     /// Time a model's fit and its lists for all users. The target is the last event's action,
