@@ -79,9 +79,12 @@ pub(crate) fn rank(similar: &Matrix, row: &[Entry], query: &Query, list: &mut Sh
 
 /// The source that gave each chosen item the most, and how much. With none, the item and 0.
 pub(crate) fn strongest_sources(similar: &Matrix, sources: &[Entry], chosen: &[u32]) -> Vec<Entry> {
+    const BUCKETS: usize = 1_024;
     let mut strongest: Vec<Entry> = chosen.iter().map(|item| (*item, 0.0)).collect();
-    let (mut weakest, mut may_be_chosen) = (0.0, [false; 1_024]);
-    chosen.iter().for_each(|item| may_be_chosen[*item as usize % 1_024] = true);
+    // By bucket of items: no smaller gift to one of them can change anything.
+    let (mut weakest, mut bars) = (0.0, [f32::INFINITY; BUCKETS]);
+    let bucket = |item: u32| item as usize % BUCKETS;
+    chosen.iter().for_each(|item| bars[bucket(*item)] = 0.0);
     for &(source, weight) in sources {
         let gifts = similar.row(source as usize).iter().map(|it| (it.0, weight * it.1));
         for (item, gift) in gifts {
@@ -89,12 +92,18 @@ pub(crate) fn strongest_sources(similar: &Matrix, sources: &[Entry], chosen: &[u
             if gift <= weakest {
                 break;
             }
-            if may_be_chosen[item as usize % 1_024]
+            if gift > bars[bucket(item)]
                 && let Some(place) = chosen.iter().position(|chosen| *chosen == item)
                 && gift > strongest[place].1
             {
                 strongest[place] = (source, gift);
-                weakest = strongest.iter().map(|it| it.1).fold(f32::INFINITY, f32::min);
+                let (mut in_bucket, mut of_all) = (gift, gift);
+                for (other, &(_, gift)) in chosen.iter().zip(&strongest) {
+                    let is_beside = bucket(*other) == bucket(item);
+                    in_bucket = if is_beside && gift < in_bucket { gift } else { in_bucket };
+                    of_all = if gift < of_all { gift } else { of_all };
+                }
+                (bars[bucket(item)], weakest) = (in_bucket, of_all);
             }
         }
     }

@@ -87,7 +87,11 @@ impl TrendingSettings {
         if distance == 0.0 {
             return counts.values;
         }
-        let factor = |half_life: f64| (-distance / half_life).exp2();
+        // Past this many halvings the result is 0 anyway, and underflowing is slow.
+        let factor = |half_life: f64| match distance / half_life {
+            1_100.0.. => 0.0,
+            halvings => (-halvings).exp2(),
+        };
         let [hour, day, week] = STANDARD_HALF_LIVES.map(factor);
         let factors = [hour, day, week, hour, day, week, factor(self.half_life.as_secs_f64())];
         std::array::from_fn(|measure| counts.values[measure] * factors[measure])

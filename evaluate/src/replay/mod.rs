@@ -26,7 +26,7 @@ use crate::{Error, Experiment, ReplayArgs, Report, progress};
 
 /// Figures count this many places, whatever the length of the lists.
 const LIST_LENGTH: usize = 10;
-/// Lists made in parallel. Their trends are in memory together.
+/// Lists made in parallel. The trends of two batches are in memory together.
 const BATCH: usize = 256;
 /// Reading trends visits every item. Past this many visits in all, they are read at intervals.
 const TREND_VISITS: usize = 100_000_000;
@@ -182,13 +182,16 @@ pub(crate) fn run(
             let alike = moment.chunk_by(|a, b| (a.asked, a.user) == (b.asked, b.user));
             alike.map(move |cases| Question { cases, trends: trends.clone() })
         });
-        while let batch = Vec::from_iter(questions.by_ref().take(BATCH))
-            && !batch.is_empty()
-        {
-            for (contender, model) in contenders.iter_mut().zip(&fitted) {
-                replay.ask(contender, model, &batch)?;
-            }
+        let mut next_batch = || Vec::from_iter(questions.by_ref().take(BATCH));
+        let mut batch = next_batch();
+        while !batch.is_empty() {
+            let mut asked = contenders.iter_mut().zip(&fitted);
+            let ask_all = || asked.try_for_each(|(it, model)| replay.ask(it, model, &batch));
+            // Reading trends is one thread's work, so the next batch's are read meanwhile.
+            let (next, answered) = rayon::join(&mut next_batch, ask_all);
+            answered?;
             bar.inc(batch.iter().map(|question| question.cases.len() as u64).sum());
+            batch = next;
         }
 
         bar.set_message("judging intent");

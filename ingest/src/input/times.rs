@@ -114,6 +114,14 @@ impl Times {
     }
 
     fn spelled(&self, text: &str) -> Result<Option<Timestamp>, Rejection> {
+        // Databases and pandas write times so, and each form that is tried in vain is slow.
+        if let Some(([_, _, _, _, b'-', .., b':'], clock)) = text.as_bytes().split_at_checked(14)
+            && clock.iter().all(|byte| matches!(byte, b'0'..=b'9' | b':' | b'.'))
+            && let Ok(local) = text.parse::<DateTime>()
+            && local.year() >= 1_000
+        {
+            return Ok(self.zoned(local));
+        }
         if let Ok(exact) = text.parse() {
             return Ok(Some(exact));
         }

@@ -1,6 +1,7 @@
 //! Proposing items for one user and describing them. Training and serving both come through here.
 
 use std::cell::Cell;
+use std::hint::select_unpredictable;
 
 use super::features::{Feature::*, Row, doublings, span};
 use super::live::Live;
@@ -107,11 +108,11 @@ impl<'a, L: Live> Candidates<'a, L> {
 
     #[inline]
     fn slot(&mut self, item: u32) -> usize {
-        let slot = &mut self.slots[item as usize];
-        if *slot == 0 {
-            self.met.push(Met { item, ..Met::default() });
-            *slot = self.met.len() as u32;
-        }
+        // Whether an item is new cannot be predicted, so it is pushed and perhaps taken back.
+        let (slot, known) = (&mut self.slots[item as usize], self.met.len() as u32);
+        self.met.push(Met { item, ..Met::default() });
+        *slot = select_unpredictable(*slot == 0, known + 1, *slot);
+        self.met.truncate(known.max(*slot) as usize);
         *slot as usize - 1
     }
 

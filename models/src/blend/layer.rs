@@ -43,10 +43,12 @@ impl WithSimd for Sums<'_> {
             }
             let (shared, varying) = features.split_at(shared);
             let [base] = add(simd, weights, shared, [&lot[0]], [0.0; UNITS]);
-            // Two at a time, so that one's additions overlap the other's.
-            for pair in lot.chunks(2) {
-                let both = add(simd, weights, varying, [&pair[0], &pair[pair.len() - 1]], base);
-                sums.extend_from_slice(&both[..pair.len()]);
+            // Four at a time, so that their additions overlap.
+            for few in lot.chunks(4) {
+                let four = std::array::from_fn(|at| &few[at.min(few.len() - 1)]);
+                sums.extend_from_slice(
+                    &add::<S, 4>(simd, weights, varying, four, base)[..few.len()],
+                );
             }
         }
         sums
@@ -61,8 +63,8 @@ fn add<S: Simd, const N: usize>(
     rows: [&Row; N],
     base: Units,
 ) -> [Units; N] {
-    // Sums of a fixed number of registers stay in them.
-    const PART: usize = 4;
+    // Sums of a fixed number of registers stay in them. Two of the widest hold all the units.
+    const PART: usize = 2;
     let mut sums = [base; N];
     for (part, base) in S::as_simd_f32s(&base).0.as_chunks::<PART>().0.iter().enumerate() {
         let mut held = [*base; N];

@@ -1,5 +1,7 @@
 //! Learning a network's correction, by Adam, with a penalty that keeps it near the fixed mix.
 
+use std::array::from_fn;
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use foldhash::HashSet;
@@ -22,43 +24,36 @@ pub(super) struct Label {
     pub weight: f32,
 }
 
-/// An example is the rows of one user at one moment. They come oldest first.
-#[derive(Default)]
-pub(super) struct Examples {
+/// The rows of one user at one moment.
+struct Example {
     rows: Vec<Row>,
     labels: Vec<Label>,
-    ranges: Vec<Range<usize>>,
+}
+
+#[derive(Default)]
+pub(super) struct Examples {
+    /// Oldest first.
+    all: Vec<Example>,
     /// Each right answer's user and item. One may stand in many examples.
     pub answers: HashSet<(usize, u32)>,
 }
 
 impl Examples {
-    pub fn push(&mut self, rows: impl IntoIterator<Item = (Row, Label)>) {
-        let start = self.rows.len();
-        for (row, label) in rows {
-            self.rows.push(row);
-            self.labels.push(label);
-        }
-        if self.rows.len() > start {
-            self.ranges.push(start..self.rows.len());
+    /// `kept` has the places in `rows` of the example's rows, and their labels.
+    pub fn push(&mut self, rows: &[Row], kept: impl IntoIterator<Item = (usize, Label)>) {
+        let (places, labels): (Vec<usize>, Vec<_>) = kept.into_iter().unzip();
+        if !labels.is_empty() {
+            self.all.push(Example { rows: places.iter().map(|at| rows[*at]).collect(), labels });
         }
     }
 
     pub fn append(&mut self, later: Self) {
-        let shift = self.rows.len();
-        self.ranges.extend(later.ranges.iter().map(|it| it.start + shift..it.end + shift));
+        self.all.extend(later.all);
         self.answers.extend(later.answers);
-        self.rows.extend(later.rows);
-        self.labels.extend(later.labels);
     }
 
     pub fn len(&self) -> usize {
-        self.ranges.len()
-    }
-
-    fn get(&self, example: usize) -> (&[Row], &[Label]) {
-        let range = &self.ranges[example];
-        (&self.rows[range.clone()], &self.labels[range.clone()])
+        self.all.len()
     }
 }
 
@@ -116,41 +111,49 @@ impl Loss {
     }
 }
 
-/// Some examples, and what a network that had not seen them made of each row.
-pub(super) type HeldOut<'a> = Vec<(&'a [Row], &'a [Label], Vec<f32>)>;
+/// An example, and what a network that had not seen it made of each row.
+pub(super) struct HeldOut {
+    /// Whether its right answer was an action short of a target.
+    pub is_weak: bool,
+    pub labels: Vec<Label>,
+    pub scores: Vec<f32>,
+}
 
 /// The latest tenth of the examples is held out and scored before the last passes take it in.
-pub(super) fn learn<'a>(mix: &Row, examples: &'a Examples, loss: Loss) -> (Network, HeldOut<'a>) {
+pub(super) fn learn(mix: &Row, examples: Examples, loss: Loss) -> (Network, Vec<HeldOut>) {
     let mut network = Network::fixed(mix);
     let count = examples.len();
     if examples.answers.len() < FEWEST_ANSWERS {
         return (network, Vec::new());
     }
-    let scaling = Scaling::of(&examples.rows);
-    let mut learner = Learner::new(examples, &network, &scaling, loss);
     let (passes, earlier) = (loss.schedule().passes, count - count / 10);
+    let is_weak = |it: &Example| it.rows[0][Feature::Shortfall] > 0.0;
+    let latest_are_weak: Vec<bool> = examples.all[earlier..].iter().map(is_weak).collect();
+    let scaling = Scaling::of(examples.all.iter().flat_map(|it| &it.rows));
+    let mut learner = Learner::new(examples.all, &network, &scaling, loss);
     let mut held_out = Vec::new();
     for pass in 0..passes {
         let progress = pass as f32 / passes as f32..(pass + 1) as f32 / passes as f32;
         learner.pass(if pass < passes / 2 { earlier } else { count }, progress);
-        let weights = learner.weights.clone();
-        network.learned = Some(Correction { scaling: scaling.clone(), weights });
         if pass + 1 == passes / 2 {
-            let latest = (earlier..count).map(|example| examples.get(example));
-            held_out = latest
-                .map(|(rows, labels)| (rows, labels, network.scores(rows.to_vec())))
-                .collect();
+            held_out.extend((earlier..).zip(&latest_are_weak).map(|(at, &is_weak)| {
+                let (example, mut scores) =
+                    (&learner.examples[at], learner.fixed_scores[at].clone());
+                forward(&learner.weights, &example.rows, &mut scores);
+                HeldOut { is_weak, labels: example.labels.clone(), scores }
+            }));
         }
     }
+    network.learned = Some(Correction { scaling, weights: learner.weights });
     (network, held_out)
 }
 
-struct Learner<'a> {
-    examples: &'a Examples,
+struct Learner {
+    /// With their rows scaled.
+    examples: Vec<Example>,
+    /// By example and row.
+    fixed_scores: Vec<Vec<f32>>,
     loss: Loss,
-    /// By row of the examples.
-    inputs: Vec<Row>,
-    fixed_scores: Vec<f32>,
     weights: Vec<f32>,
     /// By weight: the running means of its slope and of the square of that.
     moments: [Vec<f32>; 2],
@@ -159,21 +162,23 @@ struct Learner<'a> {
     random: fastrand::Rng,
 }
 
-impl<'a> Learner<'a> {
-    fn new(examples: &'a Examples, start: &Network, scaling: &Scaling, loss: Loss) -> Self {
+impl Learner {
+    fn new(mut examples: Vec<Example>, start: &Network, scaling: &Scaling, loss: Loss) -> Self {
         let mut random = fastrand::Rng::with_seed(0);
         let mut weights = vec![0.0; (WIDTH + 1) * UNITS];
         for row in weights.as_chunks_mut::<UNITS>().0 {
             row[1..].fill_with(|| (random.f32() - 0.5) * 0.2);
         }
         weights[WIDTH * UNITS] = 1.0;
-        let mut inputs = examples.rows.clone();
-        scaling.apply(&mut inputs);
+        let score_and_scale = |Example { rows, .. }: &mut Example| {
+            let scores = rows.iter().map(|row| start.fixed_score(row)).collect();
+            scaling.apply(rows);
+            scores
+        };
         Self {
+            fixed_scores: examples.iter_mut().map(score_and_scale).collect(),
             examples,
             loss,
-            inputs,
-            fixed_scores: examples.rows.iter().map(|row| start.fixed_score(row)).collect(),
             moments: [(); 2].map(|()| vec![0.0; weights.len()]),
             restraints: (0..weights.len()).map(|at| loss.schedule().restraint(at)).collect(),
             weights,
@@ -197,27 +202,27 @@ impl<'a> Learner<'a> {
 
     /// The slope of the batch's loss in each weight.
     fn slopes(&self, batch: &[usize]) -> Vec<f32> {
-        let ranges = batch.iter().map(|example| self.examples.ranges[*example].clone());
-        let rows = ranges.clone().map(|range| range.len()).sum();
+        let examples = batch.iter().map(|example| &self.examples[*example]);
+        let rows = examples.clone().map(|it| it.rows.len()).sum();
         let (mut inputs, mut errors) = (Vec::with_capacity(rows), Vec::with_capacity(rows));
-        for range in ranges.clone() {
-            inputs.extend_from_slice(&self.inputs[range.clone()]);
-            errors.extend_from_slice(&self.fixed_scores[range]);
+        for &example in batch {
+            inputs.extend_from_slice(&self.examples[example].rows);
+            errors.extend_from_slice(&self.fixed_scores[example]);
         }
         let mut units = forward(&self.weights, &inputs, &mut errors);
         let mut rest = &mut errors[..];
-        for range in ranges {
-            let scores = rest.split_off_mut(..range.len()).expect("a score for each row");
-            self.loss.slopes(scores, &self.examples.labels[range]);
+        for Example { labels, .. } in examples {
+            let scores = rest.split_off_mut(..labels.len()).expect("a score for each row");
+            self.loss.slopes(scores, labels);
         }
 
-        let output = &self.weights.as_chunks::<UNITS>().0[WIDTH];
+        let output = self.weights.as_chunks::<UNITS>().0[WIDTH];
         let mut output_slopes = [0.0; UNITS];
         for (units, error) in units.iter_mut().zip(errors) {
-            for ((unit, slope), weight) in units.iter_mut().zip(&mut output_slopes).zip(output) {
-                *slope += error * *unit;
-                *unit = if *unit == 0.0 { 0.0 } else { error * weight };
-            }
+            // Whole arrays at a time, which the compiler turns into vector instructions.
+            let passed = output.map(|weight| error * weight);
+            output_slopes = from_fn(|unit| output_slopes[unit] + error * units[unit]);
+            *units = from_fn(|unit| select_unpredictable(units[unit] == 0.0, 0.0, passed[unit]));
             units[0] = error;
         }
         let inputs: Vec<_> = inputs.into_iter().map(|row| row.0).collect();

@@ -147,15 +147,18 @@ impl Lessons {
             rows.iter().map(|row| row.dot(&FIXED_MIX.0)).zip(0..).collect();
         order.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
         let mut ranks = [0.0; 2];
-        self.ranking.push(order.into_iter().filter_map(|(_, at)| {
-            if is_right(slots[at]) {
-                return Some((rows[at], Label { gain, weight: 1.0 }));
-            }
-            let rank = &mut ranks[usize::from(candidates.is_touched(slots[at]))];
-            *rank += 1.0;
-            let weight = (*rank / SURE_RIVALS).max(1.0);
-            (self.random.f32() * weight < 1.0).then(|| (rows[at], Label { gain: 0.0, weight }))
-        }));
+        self.ranking.push(
+            &rows,
+            order.into_iter().filter_map(|(_, at)| {
+                if is_right(slots[at]) {
+                    return Some((at, Label { gain, weight: 1.0 }));
+                }
+                let rank = &mut ranks[usize::from(candidates.is_touched(slots[at]))];
+                *rank += 1.0;
+                let weight = (*rank / SURE_RIVALS).max(1.0);
+                (self.random.f32() * weight < 1.0).then(|| (at, Label { gain: 0.0, weight }))
+            }),
+        );
     }
 
     /// Older sessions are sampled, unless they are the rare ones that reach a target.
@@ -180,7 +183,7 @@ impl Lessons {
         let mut rows = candidates.rows(&slots);
         // A feature that never varies in training is ignored in serving.
         rows.iter_mut().for_each(|row| row.set(&DRIFTING.map(|feature| (feature, 0.0))));
-        self.intent.push(rows.into_iter().zip(labels));
+        self.intent.push(&rows, labels.into_iter().enumerate());
     }
 }
 

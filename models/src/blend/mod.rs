@@ -96,17 +96,18 @@ impl Family for Blend {
 
     fn fit((): (), training: &Training) -> Self {
         let plan = Plan::new(training);
-        let lessons = Lessons::gather(training, &plan);
+        let Lessons { ranking, intent, .. } = Lessons::gather(training, &plan);
+        let (examples, intent_examples) = (ranking.len(), intent.len());
         let ((ranker, ranked), ((intent, foreseen), signals)) = rayon::join(
-            || learn(&FIXED_MIX, &lessons.ranking, Loss::Choice),
+            || learn(&FIXED_MIX, ranking, Loss::Choice),
             || {
                 let signals = Signals::fit(training);
-                (learn(&fixed_intent(signals.conversion), &lessons.intent, Loss::Chance), signals)
+                (learn(&fixed_intent(signals.conversion), intent, Loss::Chance), signals)
             },
         );
         let figures = [
-            ("examples", Some(lessons.ranking.len() as f64)),
-            ("intent_examples", Some(lessons.intent.len() as f64)),
+            ("examples", Some(examples as f64)),
+            ("intent_examples", Some(intent_examples as f64)),
             ("horizon_hours", Some(plan.horizon.as_secs_f64() / 3_600.0)),
             ("candidate_mrr@10", reciprocal_rank(&ranked)),
             ("brier", brier(&foreseen)),
@@ -149,9 +150,9 @@ fn weighted_mean(values: impl Iterator<Item = (f32, f32)>) -> Option<f64> {
 }
 
 /// Over the targets that were among the candidates.
-fn reciprocal_rank(held_out: &HeldOut) -> Option<f64> {
-    let targets = held_out.iter().filter(|(rows, ..)| rows[0][Feature::Shortfall] == 0.0);
-    weighted_mean(targets.flat_map(|(_, labels, scores)| {
+fn reciprocal_rank(held_out: &[HeldOut]) -> Option<f64> {
+    let targets = held_out.iter().filter(|example| !example.is_weak);
+    weighted_mean(targets.flat_map(|HeldOut { labels, scores, .. }| {
         let rows = move || labels.iter().zip(scores);
         rows().filter(|(label, _)| label.gain > 0.0).map(move |(_, score)| {
             let above = rows().filter(|(_, other)| *other > score).map(|(label, _)| label.weight);
@@ -161,8 +162,8 @@ fn reciprocal_rank(held_out: &HeldOut) -> Option<f64> {
     }))
 }
 
-fn brier(held_out: &HeldOut) -> Option<f64> {
-    let rows = held_out.iter().flat_map(|(_, labels, scores)| labels.iter().zip(scores));
+fn brier(held_out: &[HeldOut]) -> Option<f64> {
+    let rows = held_out.iter().flat_map(|it| it.labels.iter().zip(&it.scores));
     // With no target to foresee, any low guess would look perfect.
     rows.clone().find(|(label, _)| label.gain > 0.0)?;
     weighted_mean(

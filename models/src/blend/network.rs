@@ -56,10 +56,11 @@ fn padded<E: serde::de::Error>(mut values: Vec<f32>, length: usize) -> Result<Ve
 }
 
 impl Scaling {
-    pub fn of(rows: &[Row]) -> Self {
+    pub fn of<'a>(rows: impl Iterator<Item = &'a Row>) -> Self {
         let (mut lowest, mut highest) = (vec![f32::MAX; WIDTH], vec![f32::MIN; WIDTH]);
-        let (mut sums, mut squares) = ([0.0; WIDTH], [0.0; WIDTH]);
+        let (mut count, mut sums, mut squares) = (0.0, [0.0; WIDTH], [0.0; WIDTH]);
         for row in rows {
+            count += 1.0;
             for (at, &value) in row.0.iter().enumerate() {
                 (lowest[at], highest[at]) = (lowest[at].min(value), highest[at].max(value));
                 sums[at] += f64::from(value);
@@ -68,8 +69,8 @@ impl Scaling {
         }
         let (mut centre, mut scale) = (vec![0.0; WIDTH], vec![0.0; WIDTH]);
         for at in (0..WIDTH).filter(|at| highest[*at] > lowest[*at]) {
-            let mean = sums[at] / rows.len() as f64;
-            let deviation = (squares[at] / rows.len() as f64 - mean * mean).max(0.0).sqrt() as f32;
+            let mean = sums[at] / count;
+            let deviation = (squares[at] / count - mean * mean).max(0.0).sqrt() as f32;
             // A feature that is rarely set, or hardly varies, must not be blown up.
             scale[at] = 1.0 / deviation.max((highest[at] - lowest[at]) / 8.0).max(0.05);
             centre[at] = mean as f32;

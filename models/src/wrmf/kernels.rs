@@ -2,8 +2,17 @@
 
 use pulp::{Arch, Simd, WithSimd};
 
-/// Widths are a multiple of this, so that no loop has a tail.
-pub(super) const LANES: usize = 8;
+/// Widths are a multiple of this, so that no loop has a tail. Stored ones may be of half of it.
+pub(super) const LANES: usize = 16;
+
+/// The widest instructions that suit vectors of this width. Short ones gain nothing from AVX-512.
+pub(super) fn instructions_for(width: usize) -> Arch {
+    match Arch::new() {
+        #[cfg(target_arch = "x86_64")]
+        Arch::V4(wide) if width < 4 * LANES || !width.is_multiple_of(LANES) => Arch::V3(*wide),
+        widest => widest,
+    }
+}
 
 /// Writes each row's dot product with `vector`.
 pub(super) fn dots(rows: &[f32], vector: &[f32], into: &mut [f32]) {
@@ -16,7 +25,7 @@ pub(super) fn dots(rows: &[f32], vector: &[f32], into: &mut [f32]) {
             dots_with(simd, self.0, self.1, self.2);
         }
     }
-    Arch::new().dispatch(Dots(rows, vector, into));
+    instructions_for(vector.len()).dispatch(Dots(rows, vector, into));
 }
 
 #[inline(always)]
@@ -93,6 +102,7 @@ pub(super) fn squared_length(vector: &[f32]) -> f32 {
 
 #[inline(always)]
 pub(crate) fn dot(a: &[f32], b: &[f32]) -> f32 {
+    const LANES: usize = 8;
     let mut sums = [0.0; LANES];
     let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
     for ((sum, a), b) in sums.iter_mut().zip(a_rest).zip(b_rest) {
@@ -105,4 +115,18 @@ pub(crate) fn dot(a: &[f32], b: &[f32]) -> f32 {
     }
     let [a, b, c, d] = [0, 1, 2, 3].map(|lane| sums[lane] + sums[lane + LANES / 2]);
     (a + c) + (b + d)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn dots_are_right_at_every_stored_width() {
+        for width in (8..=208).step_by(8) {
+            let rows: Vec<f32> = (0..7 * width).map(|at| (at % 11) as f32).collect();
+            let mut dots = [0.0; 7];
+            super::dots(&rows, &vec![2.0; width], &mut dots);
+            let plain = rows.chunks(width).map(|row| 2.0 * row.iter().sum::<f32>());
+            assert_eq!(dots.to_vec(), Vec::from_iter(plain), "width {width}");
+        }
+    }
 }

@@ -4,11 +4,11 @@
 //! `(I + Σ αv zzᵀ) w = Σ (1 + αv) z` over the row's entries alone: a step costs no product with a
 //! Gram matrix, and few steps are needed.
 
-use pulp::{Arch, Simd, WithSimd};
+use pulp::{Simd, WithSimd};
 
 use super::factors::Factors;
 use super::gathered::Gathered;
-use super::kernels::{add_weighted, dot, dots_with, squared_length};
+use super::kernels::{add_weighted, dot, dots_with, instructions_for, squared_length};
 use crate::sparse::Entry;
 
 /// Solving stops when the residual has shrunk by this factor.
@@ -47,7 +47,7 @@ impl<'a> Solver<'a> {
         if row.is_empty() {
             return vector.fill(0.0);
         }
-        Arch::new().dispatch(Improve(self, row, vector));
+        instructions_for(vector.len()).dispatch(Improve(self, row, vector));
     }
 }
 
