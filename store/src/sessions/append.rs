@@ -35,7 +35,7 @@ impl Sessions {
         let events = self.take_undelivered(writer, runs, &mut progress)?;
         // RocksDB takes sorted keys much faster.
         let mut events = sorted(events);
-        self.drop_resent(&mut events, &mut progress)?;
+        self.drop_resent(writer, &mut events, &mut progress)?;
         let replaced = self.drop_repeated_ids(&mut events, &mut batch)?;
         let mut users: Vec<UserId> = Vec::new();
         let mut value = Vec::new();
@@ -98,6 +98,7 @@ impl Sessions {
     /// they are found among the events themselves and need no index.
     fn drop_resent(
         &self,
+        writer: &Writer,
         events: &mut Vec<Keyed>,
         progress: &mut Progress,
     ) -> Result<(), StoreError> {
@@ -112,7 +113,11 @@ impl Sessions {
             seen.clear();
             if moment.iter().any(|(_, routed)| routed.repeat.is_some()) {
                 progress.newest_sent = progress.newest_sent.max(Some(*time));
-                if Some(*time) <= newest_stored {
+                // Looking costs more the larger the shard is, and most events are their user's newest.
+                if Some(*time) <= newest_stored
+                    && (writer.census.may_have_event_at(user, *time)
+                        || writer.outsized.contains(user))
+                {
                     self.table.scan_events(under(&keys::events_at(user, *time)), |stored| {
                         seen.extend(
                             stored

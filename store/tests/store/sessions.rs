@@ -145,6 +145,24 @@ fn forgetting_covers_what_lies_below_the_ends_whenever_it_arrives() {
 }
 
 #[test]
+fn a_log_sent_again_doubles_nothing_whoever_the_user_and_whatever_the_time() {
+    let site = Site::new();
+    let crawl = (0..=History::LIMIT as i64).map(|second| event("outsized", "x", second));
+    let odd = [("before 1970", -5), ("after 2106", 1 << 33), ("usual", 7), ("usual", 3)];
+    let log: Vec<_> = crawl.chain(odd.map(|(user, second)| event(user, "x", second))).collect();
+    let send = |sessions: &Sessions| {
+        let next = sessions.position().next;
+        let mut sent = run("t", next * log.len() as i64, log.clone());
+        sent.events.iter_mut().for_each(|routed| routed.repeat = Some(0));
+        sessions.append(vec![sent], at(next + 1), WALL).unwrap().stored as usize
+    };
+    let sessions = site.open("a");
+    assert_eq!([send(&sessions), send(&sessions)], [log.len(), 0]);
+    drop(sessions);
+    assert_eq!(send(&site.open("a")), 0);
+}
+
+#[test]
 fn an_outsized_user_leaves_the_trends_and_keeps_every_old_action() {
     let site = Site::new();
     let sessions = site.open("a");
