@@ -79,6 +79,7 @@ impl ProducerContext for Reporting {
 
 pub struct Publisher {
     bus: Bus,
+    linger_ms: &'static str,
     producer: ThreadedProducer<Reporting>,
     reports: Receiver<Report>,
     /// The number of the round's first message. Lower ones belong to a round that was given up.
@@ -91,9 +92,27 @@ pub struct Publisher {
 
 impl Publisher {
     pub fn new(bus: &Bus, stop: &Stop) -> Result<Self, BusError> {
-        let (producer, reports) = connect(bus)?;
+        Self::lingering(bus, "1", stop)
+    }
+
+    /// For a long run of messages that nobody waits for. It lets them gather into larger batches.
+    pub fn bulk(bus: &Bus, stop: &Stop) -> Result<Self, BusError> {
+        Self::lingering(bus, "10", stop)
+    }
+
+    fn lingering(bus: &Bus, linger_ms: &'static str, stop: &Stop) -> Result<Self, BusError> {
+        let (producer, reports) = connect(bus, linger_ms)?;
         let (bus, stop) = (bus.clone(), stop.clone());
-        Ok(Self { bus, producer, reports, first: 0, sizes: Vec::new(), pace: None, stop })
+        Ok(Self {
+            bus,
+            linger_ms,
+            producer,
+            reports,
+            first: 0,
+            sizes: Vec::new(),
+            pace: None,
+            stop,
+        })
     }
 
     /// On the embedded broker, waits for `group` rather than overflow `topic`.
@@ -150,7 +169,7 @@ impl Publisher {
                 return Err(BusError::Stopped);
             }
             if self.producer.client().fatal_error().is_some() {
-                (self.producer, self.reports) = connect(&self.bus)?;
+                (self.producer, self.reports) = connect(&self.bus, self.linger_ms)?;
             }
             for (Failure { mut message, .. }, size) in failures {
                 let headers = message.detach_headers();
@@ -232,14 +251,17 @@ fn owned(Native { topic, partition, key, payload, headers, .. }: Native) -> Owne
     OwnedMessage::new(payload, key, topic.into(), time, partition, 0, headers)
 }
 
-fn connect(bus: &Bus) -> Result<(ThreadedProducer<Reporting>, Receiver<Report>), BusError> {
+fn connect(
+    bus: &Bus,
+    linger_ms: &str,
+) -> Result<(ThreadedProducer<Reporting>, Receiver<Report>), BusError> {
     let config = bus.properties.config(&[
         ("acks", "all"),
         ("enable.idempotence", "true"),
         // librdkafka's default is not the Java client's.
         ("partitioner", "murmur2_random"),
         ("compression.type", "lz4"),
-        ("linger.ms", "1"),
+        ("linger.ms", linger_ms),
         ("message.timeout.ms", "30000"),
         // A dead letter is as large as its original; the broker is the judge of that.
         ("message.max.bytes", "33554432"),

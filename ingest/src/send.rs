@@ -51,7 +51,7 @@ impl Sender {
         let repeated =
             digests.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| (pair[0], 0)).collect();
         let topic = topics.events.clone();
-        let publisher = Publisher::new(bus, stop)?.paced(&topic, &topics.router_group)?;
+        let publisher = Publisher::bulk(bus, stop)?.paced(&topic, &topics.router_group)?;
         Ok(Self { publisher, topic, repeated, payload: Vec::new(), round: (0, 0), sent: 0 })
     }
 

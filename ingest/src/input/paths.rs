@@ -53,10 +53,11 @@ pub fn loose(name: &str) -> CompactString {
     if name.bytes().all(|byte| byte.is_ascii_lowercase()) {
         return name.into();
     }
-    name.chars()
-        .filter(|letter| !matches!(letter, '_' | '-') && !letter.is_whitespace())
-        .flat_map(char::to_lowercase)
-        .collect()
+    let letters = name.chars().filter(|it| !matches!(it, '_' | '-') && !it.is_whitespace());
+    match name.is_ascii() {
+        true => letters.map(|letter| letter.to_ascii_lowercase()).collect(),
+        false => letters.flat_map(char::to_lowercase).collect(),
+    }
 }
 
 impl Node {
@@ -86,9 +87,14 @@ impl Node {
     }
 
     /// A key with dots, such as a flattened column's, goes down several levels.
+    #[inline]
     pub fn child(&self, key: &str) -> Option<&Self> {
-        let loosely = || key.split('.').try_fold(self, |node, key| node.children.get(&loose(key)));
-        self.children.get(key).or_else(loosely)
+        self.children.get(key).or_else(|| self.loose_child(key))
+    }
+
+    #[inline(never)]
+    fn loose_child(&self, key: &str) -> Option<&Self> {
+        key.split('.').try_fold(self, |node, key| node.children.get(&loose(key)))
     }
 
     /// The best route to `field` that ends here.
