@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use nextact_schemas::{ItemId, Roles, Timestamp, UserId};
 
-use crate::graph::ItemGraph;
+use crate::graph::{Basket, ItemGraph};
 use crate::model::fit_on;
 use crate::training::Training;
 use crate::{FitError, Histories, Model, ModelName, ModelSettings};
@@ -17,7 +17,7 @@ pub struct HeldOut<'a> {
     rest: Option<Histories>,
     graph: ItemGraph,
     /// The whole baskets of the users who have a session held out.
-    set_aside: Vec<(u32, Vec<u32>)>,
+    set_aside: Vec<(u32, Basket)>,
 }
 
 impl<'a> HeldOut<'a> {

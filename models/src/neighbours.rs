@@ -62,8 +62,9 @@ pub(crate) fn rank(similar: &Matrix, row: &[Entry], query: &Query, list: &mut Sh
     let (known, new) = query.split_known(row);
     let propose = |best: &mut Best<&Query>| {
         Accumulator::with(similar.width(), |scores| {
-            for &(source, weight) in known {
-                scores.add_scaled(similar.row(source as usize), weight);
+            for few in known.chunks(8) {
+                similar.prefetch(few.iter().map(|(source, _)| *source as usize));
+                few.iter().for_each(|it| scores.add_scaled(similar.row(it.0 as usize), it.1));
             }
             scores.offer_to(best);
         });

@@ -6,7 +6,7 @@ use std::sync::{Mutex, OnceLock};
 use nextact_schemas::{Action, Role, Roles, Timestamp};
 use rayon::prelude::*;
 
-use crate::graph::ItemGraph;
+use crate::graph::{Basket, ItemGraph};
 use crate::histories::CodedStep;
 use crate::sessions::{Session, Sessions};
 use crate::sparse::Matrix;
@@ -91,7 +91,7 @@ impl<'a> Training<'a> {
         self.graph.get_or_init(|| {
             let basket = |user| {
                 let steps = self.steps(user);
-                let mut basket = Vec::with_capacity(steps.len());
+                let mut basket = Basket::with_capacity(steps.len());
                 basket.extend(
                     steps.iter().filter(|it| self.role(it) == Role::Target).map(|it| it.item),
                 );

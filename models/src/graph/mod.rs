@@ -8,19 +8,23 @@ pub(crate) mod gcp;
 pub(crate) mod similarity;
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use crate::sparse::Accumulator;
+
+/// Most are short, and those need no allocation or second fetch.
+pub(crate) type Basket = SmallVec<[u32; 14]>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ItemGraph {
     /// By user: the items on which they took the target action, ascending.
-    baskets: Vec<Vec<u32>>,
+    baskets: Vec<Basket>,
     /// By item: the users whose baskets hold it, ascending.
     holders: Vec<Vec<u32>>,
 }
 
 impl ItemGraph {
-    pub fn of(baskets: Vec<Vec<u32>>, items: usize) -> Self {
+    pub fn of(baskets: Vec<Basket>, items: usize) -> Self {
         let mut counts = vec![0; items];
         baskets.iter().flatten().for_each(|item| counts[*item as usize] += 1);
         let mut holders: Vec<Vec<u32>> = counts.into_iter().map(Vec::with_capacity).collect();
@@ -31,7 +35,7 @@ impl ItemGraph {
     }
 
     /// Gives `user` this basket in place of any that they had.
-    pub fn add(&mut self, user: u32, basket: Vec<u32>) {
+    pub fn add(&mut self, user: u32, basket: Basket) {
         self.remove(user);
         for &item in &basket {
             let holders = &mut self.holders[item as usize];
@@ -40,7 +44,7 @@ impl ItemGraph {
         self.baskets[user as usize] = basket;
     }
 
-    pub fn remove(&mut self, user: u32) -> Vec<u32> {
+    pub fn remove(&mut self, user: u32) -> Basket {
         let basket = std::mem::take(&mut self.baskets[user as usize]);
         for &item in &basket {
             let holders = &mut self.holders[item as usize];
@@ -93,8 +97,8 @@ mod tests {
         fn adding_and_removing_baskets_gives_the_graph_of_those_left(
             changes in vec((0..6_u32, option::of(btree_set(0..40_u32, 0..12))), 0..30),
         ) {
-            let mut graph = ItemGraph::of(vec![Vec::new(); 6], 40);
-            let mut left = vec![Vec::new(); 6];
+            let mut graph = ItemGraph::of(vec![Basket::new(); 6], 40);
+            let mut left = vec![Basket::new(); 6];
             for (user, basket) in changes {
                 left[user as usize] = basket.iter().flatten().copied().collect();
                 match basket {
