@@ -46,6 +46,9 @@ pub(crate) struct Query<'a> {
 impl<'a> Query<'a> {
     pub fn new(coding: &'a Coding, request: &'a Request<'a>) -> Self {
         let (steps, known) = (request.history.steps, &coding.items);
+        // Long ids lie all over memory. Touching them first lets their fetches overlap.
+        let firsts = steps.iter().filter_map(|step| step.item.as_bytes().first());
+        std::hint::black_box(firsts.fold(0, |all, byte| all ^ byte));
         let (mut new_ids, mut new_codes) = (Vec::new(), HashMap::default());
         let mut sessions = Sessions::default();
         let mut bars = Vec::with_capacity(steps.len());
