@@ -92,6 +92,8 @@ impl Keeper {
             if is_ready && !self.pipeline.stop.is_requested() {
                 let started = Instant::now();
                 outcome = ownership.do_chores(&sessions, &self.pipeline, &self.upkeep).and(outcome);
+                // They hold the shard's lock, which a new opening of it waits for.
+                drop(sessions);
                 self.pipeline.stop.wait((REST * started.elapsed()).min(longest_rest));
             }
         }

@@ -43,6 +43,19 @@ fn a_target_that_never_occurs_is_named_beside_the_actions_that_do() {
 }
 
 #[test]
+fn a_model_of_the_first_few_events_is_replaced_long_before_a_refit_is_due() {
+    let mut pipeline = Pipeline::new();
+    pipeline.set("train_every", "1day");
+    let buy = |at: i64| event(&format!("u{}", at % 7), &format!("x{}", at % 11), "buy", at);
+    let events: Vec<_> = (0..60).map(buy).collect();
+    pipeline.produce(&events[..1]);
+    let run = pipeline.start("run", "a");
+    run.line_with(" on 1 events ");
+    pipeline.produce(&events[1..]);
+    run.line_with(" on 60 events ");
+}
+
+#[test]
 fn a_property_that_the_guarantees_rest_on_is_refused() {
     let pipeline = Pipeline::new();
     for property in ["acks", "topic.auto.offset.reset"] {

@@ -12,6 +12,9 @@ use crate::metrics::METRICS;
 
 /// How often to look again while there is no model, or after a failure.
 const RETRY_AFTER: Duration = Duration::from_secs(2);
+/// A refit comes early once the events have grown by one part in this many. So a model that was
+/// fitted in the middle of a backfill, or before every shard's snapshot was in, does not last.
+const GROWTH: u64 = 20;
 
 #[derive(Clone, Debug)]
 pub struct Training {
@@ -45,16 +48,19 @@ impl Trainer {
         // What a fit last failed on for a reason that lies in the data.
         let mut hopeless = None;
         while !stop.wait(pause) {
-            let inputs = self.latest_inputs().ok();
+            let manifests = self.latest_manifests().ok();
+            let inputs = manifests.as_ref().map(|manifests| self.inputs_of(manifests));
             if inputs.is_some() && inputs == hopeless {
                 continue;
             }
             let started = Instant::now();
-            let Err(error) = self.train() else {
-                (pause, last_failure) = (every, None);
+            let outcome = self.train();
+            pause = (4 * started.elapsed()).max(RETRY_AFTER).min(every);
+            let Err(error) = outcome else {
+                self.wait_for_growth(manifests.as_deref().map_or(0, events_in), pause, every, stop);
+                (pause, last_failure) = (Duration::ZERO, None);
                 continue;
             };
-            pause = (4 * started.elapsed()).max(RETRY_AFTER).min(every);
             hopeless = inputs.filter(|_| !matches!(error, TrainError::Store(_)));
             let message = error.to_string();
             let is_news = last_failure.replace(message.clone()).as_ref() != Some(&message);
@@ -75,8 +81,20 @@ impl Trainer {
         }
     }
 
+    /// Looks after `pause`, and then ever more rarely, for no longer than `most` in all.
+    fn wait_for_growth(&self, events: u64, mut pause: Duration, most: Duration, stop: &Stop) {
+        let started = Instant::now();
+        let has_grown = |manifests: Vec<_>| events_in(&manifests) > events + events / GROWTH;
+        while let Some(left) = most.checked_sub(started.elapsed())
+            && !stop.wait(pause.min(left))
+            && !self.latest_manifests().is_ok_and(has_grown)
+        {
+            pause = pause.saturating_mul(2);
+        }
+    }
+
     pub fn train(&self) -> Result<Outcome, TrainError> {
-        if let Some(card) = self.intact_model_of(self.latest_inputs()?)? {
+        if let Some(card) = self.intact_model_of(self.inputs_of(&self.latest_manifests()?))? {
             return Ok(Outcome::UpToDate(card));
         }
         let started = Instant::now();
@@ -142,10 +160,8 @@ impl Trainer {
         readable.find(|model| !model.as_ref().is_err_and(StoreError::is_damage)).transpose()
     }
 
-    fn latest_inputs(&self) -> Result<u64, StoreError> {
-        let manifests =
-            Shard::all(self.store.shards()?).map(|shard| self.store.latest_manifest(shard));
-        Ok(self.inputs_of(&manifests.collect::<Result<Vec<_>, _>>()?))
+    fn latest_manifests(&self) -> Result<Vec<Manifest>, StoreError> {
+        Shard::all(self.store.shards()?).map(|shard| self.store.latest_manifest(shard)).collect()
     }
 
     fn inputs_of(&self, manifests: &[Manifest]) -> u64 {
@@ -169,4 +185,8 @@ impl Trainer {
         });
         intact.or_else(|error| if error.is_damage() { Ok(None) } else { Err(error) })
     }
+}
+
+fn events_in(manifests: &[Manifest]) -> u64 {
+    manifests.iter().map(|manifest| manifest.events).sum()
 }
