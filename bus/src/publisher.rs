@@ -48,6 +48,15 @@ struct Failure {
     message: OwnedMessage,
 }
 
+/// What a delivery report does not say of its message.
+#[derive(Clone, Copy)]
+struct Sent {
+    /// As asked for. A message that may go anywhere is not tied to a partition that failed it.
+    partition: Option<i32>,
+    /// Set if its topic is paced.
+    size: Option<usize>,
+}
+
 struct Reporting {
     logging: Logging,
     reports: Sender<Report>,
@@ -84,8 +93,7 @@ pub struct Publisher {
     reports: Receiver<Report>,
     /// The number of the round's first message. Lower ones belong to a round that was given up.
     first: usize,
-    /// For each message of the round, its size if its topic is paced.
-    sizes: Vec<Option<usize>>,
+    round: Vec<Sent>,
     pace: Option<Pace>,
     stop: Stop,
 }
@@ -109,7 +117,7 @@ impl Publisher {
             producer,
             reports,
             first: 0,
-            sizes: Vec::new(),
+            round: Vec::new(),
             pace: None,
             stop,
         })
@@ -151,8 +159,8 @@ impl Publisher {
         });
         let Record { topic, partition, key, payload, .. } = *record;
         let is_paced = self.pace.as_ref().is_some_and(|pace| pace.topic == topic);
-        let native = Native { partition, key, payload, headers, ..self.blank(topic) };
-        self.enqueue(native, is_paced.then(|| record.stored_size()));
+        let native = Native { key, payload, headers, ..self.blank(topic) };
+        self.enqueue(native, Sent { partition, size: is_paced.then(|| record.stored_size()) });
     }
 
     /// Resends whatever fails until the round is acknowledged, so a message may arrive twice.
@@ -171,12 +179,11 @@ impl Publisher {
             if self.producer.client().fatal_error().is_some() {
                 (self.producer, self.reports) = connect(&self.bus, self.linger_ms)?;
             }
-            for (Failure { mut message, .. }, size) in failures {
+            for (Failure { mut message, .. }, sent) in failures {
                 let headers = message.detach_headers();
-                let partition = Some(message.partition()).filter(|partition| *partition >= 0);
                 let (key, payload, blank) =
                     (message.key(), message.payload(), self.blank(message.topic()));
-                self.enqueue(Native { partition, key, payload, headers, ..blank }, size);
+                self.enqueue(Native { key, payload, headers, ..blank }, sent);
             }
         }
     }
@@ -191,12 +198,12 @@ impl Publisher {
         }
     }
 
-    /// Ends the round. Returns the failures that a resend may cure, in order and with their sizes.
-    fn read_reports(&mut self) -> Result<Vec<(Failure, Option<usize>)>, BusError> {
-        let (first, sizes) = (self.first, std::mem::take(&mut self.sizes));
-        self.first += sizes.len();
+    /// Ends the round. Returns the failures that a resend may cure, in order.
+    fn read_reports(&mut self) -> Result<Vec<(Failure, Sent)>, BusError> {
+        let (first, round) = (self.first, std::mem::take(&mut self.round));
+        self.first += round.len();
         let mut failures = Vec::new();
-        let mut awaited = sizes.len();
+        let mut awaited = round.len();
         let mut give_up_at = None;
         while awaited > 0 {
             let Ok((number, outcome)) = self.reports.recv_timeout(Duration::from_millis(100))
@@ -210,7 +217,7 @@ impl Publisher {
             };
             let Some(place) = number.checked_sub(first) else { continue };
             awaited -= 1;
-            match (outcome, self.pace.as_mut().zip(sizes[place])) {
+            match (outcome, self.pace.as_mut().zip(round[place].size)) {
                 (Err(failure), _) => failures.push((place, *failure)),
                 (Ok((partition, offset)), Some((pace, size))) => {
                     pace.delivered(partition, offset, size)
@@ -222,16 +229,17 @@ impl Publisher {
             return Err(BusError::Refused { topic: it.message.topic().into(), code: it.code });
         }
         failures.sort_by_key(|(place, _)| *place);
-        Ok(failures.into_iter().map(|(place, failure)| (failure, sizes[place])).collect())
+        Ok(failures.into_iter().map(|(place, failure)| (failure, round[place])).collect())
     }
 
     /// The round's next message, with nothing in it yet.
     fn blank<'a>(&self, topic: &'a str) -> Native<'a> {
-        Native::with_opaque_to(topic, self.first + self.sizes.len())
+        Native::with_opaque_to(topic, self.first + self.round.len())
     }
 
-    fn enqueue(&mut self, mut native: Native, size: Option<usize>) {
-        self.sizes.push(size);
+    fn enqueue(&mut self, mut native: Native, sent: Sent) {
+        self.round.push(sent);
+        native.partition = sent.partition;
         while let Err((error, returned)) = self.producer.send(native) {
             let code = code_of(&error);
             if code != RDKafkaErrorCode::QueueFull || self.stop.wait(Duration::from_millis(5)) {
@@ -245,10 +253,9 @@ impl Publisher {
     }
 }
 
-fn owned(Native { topic, partition, key, payload, headers, .. }: Native) -> OwnedMessage {
+fn owned(Native { topic, key, payload, headers, .. }: Native) -> OwnedMessage {
     let (payload, key) = (payload.map(Vec::from), key.map(Vec::from));
-    let (time, partition) = (Timestamp::NotAvailable, partition.unwrap_or(-1));
-    OwnedMessage::new(payload, key, topic.into(), time, partition, 0, headers)
+    OwnedMessage::new(payload, key, topic.into(), Timestamp::NotAvailable, -1, 0, headers)
 }
 
 fn connect(
