@@ -20,11 +20,11 @@ def backlog(folder: Path) -> None:
     with broker() as brokers:
         rig("fill", brokers, log)
         with worker(brokers, "click") as ours:
-            # Like the peers, it is timed from its first event.
+            # Like the peers, it is timed once events flow. What it has read by then does not count.
             ours.wait(lambda: ours.metric("messages_total") > 0, every=0.01)
-            started = time.perf_counter()
+            started, early = time.perf_counter(), ours.metric("messages_total")
             ours.wait(lambda: ours.metric("events_stored_total") == events)
-            rate = events / (time.perf_counter() - started)
+            rate = (events - early) / (time.perf_counter() - started)
     for name, peer in (("Quix Streams", quix), ("a bare relay", relay)):
         row("Kafka to stored sessions, globo", f"{rate:,.0f}/s", f"{name} {peer:,.0f}/s", f"{rate / peer:.2f}")
 

@@ -18,6 +18,7 @@ mod model;
 mod neighbours;
 mod new_items;
 mod past_trends;
+mod prefetch;
 mod query;
 mod registry;
 mod rules;

@@ -7,6 +7,7 @@ use nextact_schemas::{Action, Catalogue, History, ItemId, Reason, Role, Roles, T
 
 use crate::coded_trends::Serial;
 use crate::histories::CodedStep;
+use crate::prefetch::prefetch;
 use crate::sessions::{Session, Sessions};
 use crate::sparse::{Entry, Judge};
 use crate::vocabulary::Vocabulary;
@@ -46,9 +47,7 @@ pub(crate) struct Query<'a> {
 impl<'a> Query<'a> {
     pub fn new(coding: &'a Coding, request: &'a Request<'a>) -> Self {
         let (steps, known) = (request.history.steps, &coding.items);
-        // Long ids lie all over memory. Touching them first lets their fetches overlap.
-        let firsts = steps.iter().filter_map(|step| step.item.as_bytes().first());
-        std::hint::black_box(firsts.fold(0, |all, byte| all ^ byte));
+        prefetch(steps.iter().filter_map(|step| step.item.as_bytes().first().copied()));
         let (mut new_ids, mut new_codes) = (Vec::new(), HashMap::default());
         let mut sessions = Sessions::default();
         let mut bars = Vec::with_capacity(steps.len());
@@ -71,9 +70,10 @@ impl<'a> Query<'a> {
             (CodedStep { item, action, time: step.time }, role)
         }));
 
-        let barred =
-            sessions.iter().filter(|it| it.steps.iter().any(|it| bars[it.position as usize]));
-        let barred = Vec::from_iter(barred.map(Session::item)).into_iter().collect();
+        let is_barred = |it: &Session| it.steps.iter().any(|it| bars[it.position as usize]);
+        let most = bars.iter().filter(|bars| **bars).count();
+        let mut barred = HashSet::with_capacity_and_hasher(most, Default::default());
+        barred.extend(sessions.iter().filter(is_barred).map(Session::item));
         Self { request, sessions, coding, new_ids, new_codes, barred }
     }
 

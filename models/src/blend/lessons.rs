@@ -156,7 +156,7 @@ impl Lessons {
                 let rank = &mut ranks[usize::from(candidates.is_touched(slots[at]))];
                 *rank += 1.0;
                 let weight = (*rank / SURE_RIVALS).max(1.0);
-                (self.random.f32() * weight < 1.0).then(|| (at, Label { gain: 0.0, weight }))
+                (self.random.f32() * weight < 1.0).then_some((at, Label { gain: 0.0, weight }))
             }),
         );
     }

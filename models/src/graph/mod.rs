@@ -10,6 +10,7 @@ pub(crate) mod similarity;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+use crate::prefetch::prefetch;
 use crate::sparse::Accumulator;
 
 /// Most are short, and those need no allocation or second fetch.
@@ -75,9 +76,7 @@ impl ItemGraph {
     /// Adds the weight of each of the item's edges, and its own frequency.
     fn count_edges(&self, item: u32, weights: &mut Accumulator) {
         for users in self.holders(item).chunks(32) {
-            // Baskets lie all over memory. Touching several first lets their fetches overlap.
-            let firsts = users.iter().map(|user| self.baskets[*user as usize][0]);
-            std::hint::black_box(firsts.fold(0, u32::wrapping_add));
+            prefetch(users.iter().map(|user| self.baskets[*user as usize][0]));
             users.iter().for_each(|user| self.credit_basket(*user, 1.0, weights));
         }
     }

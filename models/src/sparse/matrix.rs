@@ -1,6 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Entry;
+use crate::prefetch::prefetch;
 
 /// Compressed sparse rows.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -47,11 +48,10 @@ impl Matrix {
         &self.entries[self.bounds[row]..self.bounds[row + 1]]
     }
 
-    /// Rows lie all over memory. Touching several first lets their fetches overlap.
     pub fn prefetch(&self, rows: impl Iterator<Item = usize>) {
         const TO_A_CACHE_LINE: usize = 64 / size_of::<Entry>();
         let touched = rows.flat_map(|row| self.row(row).iter().step_by(TO_A_CACHE_LINE));
-        std::hint::black_box(touched.fold(0, |all, (column, _)| all ^ column));
+        prefetch(touched.map(|(column, _)| *column));
     }
 
     pub fn rows(&self) -> impl Iterator<Item = &[Entry]> {

@@ -102,18 +102,18 @@ pub(super) fn squared_length(vector: &[f32]) -> f32 {
 
 #[inline(always)]
 pub(crate) fn dot(a: &[f32], b: &[f32]) -> f32 {
-    const LANES: usize = 8;
-    let mut sums = [0.0; LANES];
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
+    const SUMS: usize = 8;
+    let mut sums = [0.0; SUMS];
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<SUMS>(), b.as_chunks::<SUMS>());
     for ((sum, a), b) in sums.iter_mut().zip(a_rest).zip(b_rest) {
         *sum = a * b;
     }
     for (a, b) in a.iter().zip(b) {
-        for lane in 0..LANES {
+        for lane in 0..SUMS {
             sums[lane] += a[lane] * b[lane];
         }
     }
-    let [a, b, c, d] = [0, 1, 2, 3].map(|lane| sums[lane] + sums[lane + LANES / 2]);
+    let [a, b, c, d] = [0, 1, 2, 3].map(|lane| sums[lane] + sums[lane + SUMS / 2]);
     (a + c) + (b + d)
 }
 
