@@ -52,11 +52,11 @@ def ours(*args: object, threads: int = 0) -> dict[str, float]:
 
 def compare_fits(path: str, seconds: float, peers: dict[str, float]) -> None:
     theirs = ", ".join(f"{name} {value:.2f} s" for name, value in sorted(peers.items(), key=lambda peer: peer[1]))
-    row(path, f"{seconds:.2f} s", theirs, f"{min(peers.values()) / seconds:.1f}")
+    row(path, f"{seconds:.2f} s", theirs, f"{min(peers.values()) / seconds:.2f}")
 
 
 def compare_lists(path: str, rate: float, peer: float) -> None:
-    row(path, f"{rate:,.0f}/s", f"implicit {peer:,.0f}/s", f"{rate / peer:.1f}")
+    row(path, f"{rate:,.0f}/s", f"implicit {peer:,.0f}/s", f"{rate / peer:.2f}")
 
 
 def fitted(make: Callable[[], Any], matrix: csr_matrix) -> Any:

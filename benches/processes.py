@@ -86,9 +86,12 @@ class Worker:
                 raise RuntimeError("the worker stopped or is stuck")
             time.sleep(every)
 
+    def has_stored(self, events: int) -> bool:
+        return self.metric("events_stored_total") >= events
+
     def store(self, events: int) -> None:
         """Waits until so many events are stored, their lists are out, and snapshots hold them."""
-        self.wait(lambda: self.metric("events_stored_total") >= events)
+        self.wait(lambda: self.has_stored(events))
         self.wait(lambda: self.is_still("snapshots_total") and self.metric("lists_waiting_seconds") < 1)
 
     def is_still(self, metric: str) -> bool:

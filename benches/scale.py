@@ -1,11 +1,12 @@
 """Memory and time on simulated logs: copies of Globo, each with users and items of its own."""
 
 import time
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
-from processes import broker, cost, rig, row, worker
+from processes import broker, cost, rig, row, running, worker
 
 SWEEP_SECONDS = 15
 
@@ -24,15 +25,20 @@ def measure(folder: Path, copies: int) -> None:
     log = folder / "simulated.csv"
     events = simulate(folder / "globo.csv", copies, log)
     with broker() as brokers, worker(brokers, "click", snapshot_seconds=15) as ours:
-        started = time.perf_counter()
-        cost("send", log, *ours.flags)
-        ours.wait(lambda: ours.metric("events_stored_total") >= events)
-        row(f"{events:,} events", "sent and stored", f"{time.perf_counter() - started:.0f} s")
+        times = [time.perf_counter()]
+        with running("nextact", "send", log, *ours.flags):
+            for third in (1, 2, 3):
+                ours.wait(partial(ours.has_stored, events * third // 3))
+                times.append(time.perf_counter())
+        thirds = ", ".join(f"{after - before:.1f}" for before, after in pairwise(times))
+        row(f"{events:,} events", "sent and stored", f"{times[-1] - times[0]:.0f} s, by thirds {thirds}")
         ours.store(events)
         for name in ("a refit", "a refit with nothing new"):
             seconds, mib = cost("trainer", "--once", *ours.flags)
             row("", name, f"{seconds:.1f} s, {mib:,.0f} MiB")
-        ours.wait(lambda: ours.metric("model_swaps_total") > 0)
+        # A worker is largest while it holds two models.
+        cost("trainer", "--once", "--set", "blend.horizon=1day", *ours.flags)
+        ours.wait(lambda: ours.metric("model_swaps_total") > 1)
         time.sleep(SWEEP_SECONDS)
         row("", "the worker's peak", f"{ours.peak_mib():,.0f} MiB")
         for name in ("state", "store"):

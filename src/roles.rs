@@ -26,6 +26,9 @@ pub struct Worker {
 
 impl Worker {
     pub fn connect(settings: &Settings, stop: &Stop) -> anyhow::Result<Self> {
+        // The allocator asks for huge pages. They speed up a fit, but swell a worker by a quarter.
+        #[cfg(target_os = "linux")]
+        let _ = rustix::thread::disable_transparent_huge_pages(true);
         let state =
             StateDir::lock(&settings.state_dir.join(&settings.name), settings.memory_mib << 20)?;
         let pipeline = connect::patiently(stop, || connect::set_up(settings, &state, stop))?;
