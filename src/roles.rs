@@ -26,7 +26,7 @@ pub struct Worker {
 
 impl Worker {
     pub fn connect(settings: &Settings, stop: &Stop) -> anyhow::Result<Self> {
-        // The allocator asks for huge pages. They speed up a fit, but swell a worker by a quarter.
+        // The allocator asks for huge pages. They speed up a fit, but swell a worker by a tenth or more.
         #[cfg(target_os = "linux")]
         let _ = rustix::thread::disable_transparent_huge_pages(true);
         let state =
