@@ -35,9 +35,15 @@ pub struct Sender {
     /// How often each repeated event has been sent so far.
     repeated: HashMap<u64, u32>,
     payload: Vec<u8>,
-    /// The events and the bytes of the round under way.
-    round: (u64, usize),
+    round: Unsettled,
     sent: u64,
+}
+
+/// What the round under way holds.
+#[derive(Default)]
+struct Unsettled {
+    events: u64,
+    bytes: usize,
 }
 
 impl Sender {
@@ -52,7 +58,14 @@ impl Sender {
             digests.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| (pair[0], 0)).collect();
         let topic = topics.events.clone();
         let publisher = Publisher::bulk(bus, stop)?.paced(&topic, &topics.router_group)?;
-        Ok(Self { publisher, topic, repeated, payload: Vec::new(), round: (0, 0), sent: 0 })
+        Ok(Self {
+            publisher,
+            topic,
+            repeated,
+            payload: Vec::new(),
+            round: Unsettled::default(),
+            sent: 0,
+        })
     }
 
     pub fn send(&mut self, event: Event) -> Result<(), BusError> {
@@ -60,7 +73,7 @@ impl Sender {
             .repeated
             .get_mut(&digest(&event))
             .map_or(0, |sent| std::mem::replace(sent, *sent + 1));
-        if self.round.0 == 0 {
+        if self.round.events == 0 {
             self.publisher.begin()?;
         }
         self.payload.clear();
@@ -71,13 +84,14 @@ impl Sender {
             payload: Some(&self.payload),
             ..Record::default()
         });
-        self.round = (self.round.0 + 1, self.round.1 + self.payload.len());
-        if self.round.1 >= ROUND_BYTES { self.flush() } else { Ok(()) }
+        self.round.events += 1;
+        self.round.bytes += self.payload.len();
+        if self.round.bytes >= ROUND_BYTES { self.flush() } else { Ok(()) }
     }
 
     pub fn flush(&mut self) -> Result<(), BusError> {
         self.publisher.settle_once()?;
-        self.sent += std::mem::take(&mut self.round).0;
+        self.sent += std::mem::take(&mut self.round).events;
         Ok(())
     }
 

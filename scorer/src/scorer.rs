@@ -182,7 +182,7 @@ impl Scorer {
             batch.send(&mut publisher.lock(), &self.topic, output);
             Ok::<_, ScorerError>(())
         };
-        // A sweep alone stays on this thread, and leaves the other cores to HTTP.
+        // A sweep alone takes one shard at a time, which leaves more of the cores to HTTP.
         match has_marked {
             true => batches.par_iter_mut().with_max_len(1).try_for_each(make_and_send)?,
             false => batches.iter_mut().try_for_each(make_and_send)?,

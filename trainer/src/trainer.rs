@@ -48,16 +48,16 @@ impl Trainer {
         // What a fit last failed on for a reason that lies in the data.
         let mut hopeless = None;
         while !stop.wait(pause) {
-            let manifests = self.latest_manifests().ok();
-            let inputs = manifests.as_ref().map(|manifests| self.inputs_of(manifests));
+            let manifests = self.latest_manifests();
+            let inputs = manifests.as_ref().ok().map(|manifests| self.inputs_of(manifests));
             if inputs.is_some() && inputs == hopeless {
                 continue;
             }
-            let started = Instant::now();
-            let outcome = self.train();
+            let (started, events) = (Instant::now(), manifests.as_deref().map_or(0, events_in));
+            let outcome = manifests.map_err(TrainError::from).and_then(|it| self.train_on(&it));
             pause = (4 * started.elapsed()).max(RETRY_AFTER).min(every);
             let Err(error) = outcome else {
-                self.wait_for_growth(manifests.as_deref().map_or(0, events_in), pause, every, stop);
+                self.wait_for_growth(events, pause, every, stop);
                 (pause, last_failure) = (Duration::ZERO, None);
                 continue;
             };
@@ -94,7 +94,11 @@ impl Trainer {
     }
 
     pub fn train(&self) -> Result<Outcome, TrainError> {
-        if let Some(card) = self.intact_model_of(self.inputs_of(&self.latest_manifests()?))? {
+        self.train_on(&self.latest_manifests()?)
+    }
+
+    fn train_on(&self, latest: &[Manifest]) -> Result<Outcome, TrainError> {
+        if let Some(card) = self.intact_model_of(self.inputs_of(latest))? {
             return Ok(Outcome::UpToDate(card));
         }
         let started = Instant::now();
