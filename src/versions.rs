@@ -16,8 +16,9 @@ pub struct Listed {
 
 pub fn list(store: &Store, workers: &[WorkerReport]) -> anyhow::Result<Vec<Listed>> {
     let refusal = |version: &String| workers.iter().find_map(|it| it.refused_models.get(version));
-    let live = store.models_by_preference()?.into_iter().find(|version| refusal(version).is_none());
     let pinned = store.pinned_model()?;
+    let preferred = store.models_given_pin(pinned.as_ref())?;
+    let live = preferred.into_iter().find(|version| refusal(version).is_none());
     let mut listed = Vec::new();
     for version in store.model_versions()? {
         match store.model_card(&version) {

@@ -77,6 +77,13 @@ pub fn pack<T: Serialize + ?Sized>(value: &T, bytes: &mut Vec<u8>) {
         .expect("our types encode, and a Vec takes any write");
 }
 
+/// The same in every process, for equal values.
+pub fn digest(value: &impl Serialize) -> u64 {
+    let mut bytes = Vec::with_capacity(256);
+    pack(value, &mut bytes);
+    xxh3_64(&bytes)
+}
+
 pub fn unpack<'a, T: serde::Deserialize<'a>>(bytes: &'a [u8]) -> Option<T> {
     unpack_start(bytes).map(|(value, _)| value)
 }

@@ -24,7 +24,7 @@ use crate::view::{ListOptions, View, Visitor};
 const TRENDING_KEY: &str = "trending";
 const AT_ONCE: usize = 200;
 /// On average these lists are made again this many times more slowly than those of idle users.
-const IDLE_SHARE: u32 = 4;
+const IDLE_SHARE: u32 = 2;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {

@@ -101,7 +101,7 @@ impl ModelWatcher {
         let unreadable = refused().find(|(_, why)| matches!(why, Refusal::Unreadable(_)));
         let missing = of_arms.iter().find(|it| is_fitted(usual) && !is_fitted(it.1));
         alarm.set(match (unreadable, missing) {
-            (Some((version, why)), _) => Err(format!("passing over model {version}: {why}")),
+            (Some((version, why)), _) => Err(format!("skipping model {version}: {why}")),
             (_, Some((name, _))) => Err(format!(
                 "{name} is not fitted yet, so its arm gets the usual model. The trainer needs the same [experiment]"
             )),
@@ -150,7 +150,7 @@ impl Versions {
                 Ok(None)
             }
             Ok(_) => {
-                tracing::info!("passing over model {version}: {}", Refusal::OtherTarget);
+                tracing::info!("skipping model {version}: {}", Refusal::OtherTarget);
                 Ok(Some(Refusal::OtherTarget))
             }
             Err(error) if error.is_outage() => Err(error),

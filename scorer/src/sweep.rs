@@ -62,44 +62,55 @@ impl Kind {
 pub struct Budgets {
     every: Duration,
     now: Instant,
-    /// The urgent kinds' and the routine one's, each with whether a pass is under way.
-    limiters: [(RateLimiter, bool); 2],
-    /// The limiter in use, and how much more of it this round may take.
-    open: (usize, f64),
+    /// For recalls and full passes.
+    urgent: Budget,
+    routine: Budget,
+    /// The kind that is spending, and how many more lists it may have in this round.
+    kind: Kind,
+    room: f64,
+}
+
+struct Budget {
+    limiter: RateLimiter,
+    /// Whether a pass is under way.
+    is_wanted: bool,
 }
 
 impl Budgets {
     pub fn new(settings: &SweepSettings, now: Instant) -> Self {
-        let limiters =
-            [settings.rate, settings.idle_rate].map(|it| (RateLimiter::new(it, now), false));
-        Self { every: settings.every, now, limiters, open: (0, 0.0) }
+        let [urgent, routine] = [settings.rate, settings.idle_rate]
+            .map(|rate| Budget { limiter: RateLimiter::new(rate, now), is_wanted: false });
+        Self { every: settings.every, now, urgent, routine, kind: Kind::Recall, room: 0.0 }
     }
 
     /// Call it before each round.
     pub fn refill(&mut self, now: Instant) {
         self.now = now;
-        for (limiter, is_wanted) in &mut self.limiters {
-            limiter.refill(now);
-            *is_wanted = false;
+        for budget in [&mut self.urgent, &mut self.routine] {
+            budget.limiter.refill(now);
+            budget.is_wanted = false;
         }
     }
 
     /// Gives a kind its room in a round that so many marked users wait for.
     pub fn open(&mut self, kind: Kind, marked: usize) {
-        let limiter = usize::from(kind == Kind::Routine);
-        let room = match kind {
-            _ if marked == 0 => self.limiters[limiter].0.batch(),
+        self.kind = kind;
+        self.room = match kind {
+            _ if marked == 0 => self.budget().limiter.batch(),
             Kind::Recall => marked as f64,
             _ => marked.div_ceil(MARKED_TO_SWEPT) as f64,
         };
-        self.open = (limiter, room);
     }
 
     /// How long a scorer with no marked users may rest, without wasting any of its rates.
     pub fn rest(&self) -> Duration {
-        let wanted = self.limiters.iter().filter(|(_, is_wanted)| *is_wanted);
-        let rest = wanted.map(|(limiter, _)| limiter.rest()).fold(LONGEST_REST, Duration::min);
+        let wanted = [&self.urgent, &self.routine].into_iter().filter(|it| it.is_wanted);
+        let rest = wanted.map(|it| it.limiter.rest()).fold(LONGEST_REST, Duration::min);
         rest.saturating_sub(self.now.elapsed())
+    }
+
+    fn budget(&mut self) -> &mut Budget {
+        if self.kind == Kind::Routine { &mut self.routine } else { &mut self.urgent }
     }
 
     /// Lets `work` spend from the lists that are left, unless there is not one.
@@ -107,13 +118,12 @@ impl Budgets {
         &mut self,
         work: impl FnOnce(&mut f64) -> Result<Vec<UserId>, StoreError>,
     ) -> Result<Option<Vec<UserId>>, StoreError> {
-        let ((limiter, is_wanted), room) = (&mut self.limiters[self.open.0], &mut self.open.1);
-        *is_wanted = true;
-        let allowed = limiter.lists.min(*room);
+        self.budget().is_wanted = true;
+        let allowed = self.budget().limiter.lists.min(self.room);
         let mut left = allowed;
         let users = (allowed >= 1.0).then(|| work(&mut left)).transpose()?;
-        limiter.lists -= allowed - left;
-        *room -= allowed - left;
+        self.budget().limiter.lists -= allowed - left;
+        self.room -= allowed - left;
         Ok(users)
     }
 }
@@ -150,6 +160,8 @@ struct Routine {
     began: Option<((InputsVersion, u64), Version, Instant)>,
     pass: Option<Cursor>,
     number: u64,
+    /// In passes, as of the latest one's start.
+    longest_period: u64,
     /// How many more passes it takes until everyone's list is newer than the last change.
     left: u64,
 }
@@ -237,9 +249,8 @@ impl Routine {
             self.begin_if_due(sessions, (view, version), budgets);
         }
         let Some(cursor) = &mut self.pass else { return Ok(Vec::new()) };
-        let longest = longest_period(sessions);
         let is_due = |user: &UserId, last: &Published| {
-            let period = period(view.now.seconds_since(last.last_active)).min(longest);
+            let period = period(view.now.seconds_since(last.last_active)).min(self.longest_period);
             // Users of one period take turns.
             (self.number + u64::from(xxh3_64(user.as_bytes()) as u32)).is_multiple_of(period)
         };
@@ -268,6 +279,7 @@ impl Routine {
             }
         }
         if self.left > 0 {
+            self.longest_period = longest_period(sessions);
             self.began = Some((inputs, catalogue.version(view.now), *now));
             (self.pass, self.number, self.left) = (Some(None), self.number + 1, self.left - 1);
         }

@@ -54,15 +54,23 @@ struct Served {
     /// The revision of its counts that `message` holds.
     revision: Option<u64>,
     message: Vec<u8>,
-    /// The shard's events and erasures when `message` was made.
-    counted: (u64, u64),
+    /// When `message` was made.
+    totals: Totals,
     /// Our last message, unless someone else's has come after it.
     shared: Option<Vec<u8>>,
     /// Whether `message` differs from that.
     is_changed: bool,
     share: Timer,
-    /// When our last message was sent, and what it had counted.
-    last: (Instant, (u64, u64)),
+    /// Of our last message.
+    sent_at: Instant,
+    sent_totals: Totals,
+}
+
+/// A shard's.
+#[derive(Clone, Copy, Default)]
+struct Totals {
+    events: u64,
+    erasures: u64,
 }
 
 impl TrendSharer {
@@ -133,8 +141,9 @@ impl TrendSharer {
                     shared: None,
                     is_changed: true,
                     share,
-                    counted: (0, 0),
-                    last: (now, (0, 0)),
+                    totals: Totals::default(),
+                    sent_at: now,
+                    sent_totals: Totals::default(),
                 };
                 self.served.insert(shard, served);
                 self.revision += 1;
@@ -148,7 +157,8 @@ impl TrendSharer {
 
     fn read_served(&mut self, wall: Timestamp) {
         for (shard, served) in &mut self.served {
-            let totals = (served.sessions.events(), served.sessions.erasures());
+            let totals =
+                Totals { events: served.sessions.events(), erasures: served.sessions.erasures() };
             let counted = served.sessions.counts_since(served.revision);
             let Some((revision, all)) = counted else { continue };
             let mut leaders = SHARED_LEADERS;
@@ -161,7 +171,7 @@ impl TrendSharer {
                 leaders /= 2;
             };
             served.is_changed = served.shared.as_ref() != Some(&served.message);
-            (served.revision, served.counted) = (Some(revision), totals);
+            (served.revision, served.totals) = (Some(revision), totals);
             self.counts.insert(*shard, counts);
             self.revision += 1;
         }
@@ -256,7 +266,7 @@ impl TrendSharer {
                 });
                 (served.shared, served.is_changed) = (Some(served.message.clone()), false);
                 served.share.restart(now);
-                served.last = (now, served.counted);
+                (served.sent_at, served.sent_totals) = (now, served.totals);
             }
         }
         Ok(())
@@ -265,12 +275,11 @@ impl TrendSharer {
 
 impl Served {
     fn has_news(&self, now: Instant, longest_silence: Duration) -> bool {
-        let (at, (events, erasures)) = self.last;
-        let earned = BYTES_PER_EVENT * self.counted.0.abs_diff(events);
+        let earned = BYTES_PER_EVENT * self.totals.events.abs_diff(self.sent_totals.events);
         self.shared.is_none()
             || self.is_changed
-                && (now >= at + longest_silence
+                && (now >= self.sent_at + longest_silence
                     || earned >= self.message.len() as u64
-                    || self.counted.1 != erasures)
+                    || self.totals.erasures != self.sent_totals.erasures)
     }
 }

@@ -6,11 +6,10 @@ use std::time::Duration;
 
 use nextact_catalogue::{Catalogue, Expression};
 use nextact_models::{Model, Objective, OpenSession, Placements, Request, Rules};
-use nextact_schemas::format::pack;
+use nextact_schemas::format::digest;
 use nextact_schemas::{History, ItemId, Recommendation, Timestamp, UserId, Variant};
 use nextact_store::{HistoryQuery, Sessions, StoreError, UserHistory};
 use parking_lot::RwLockReadGuard;
-use xxhash_rust::xxh3::xxh3_64;
 
 use crate::inputs::{InputsVersion, LiveModels, Serving, TrendSnapshot};
 use crate::{Experiment, Treatment};
@@ -79,8 +78,8 @@ impl View<'_> {
             .clone()
             .map(|it| (&it.model, it.is_hurried(), it.stored_events().checked_ilog2()));
         let rules = (self.placements.fingerprint(), self.catalogue.is_complete);
-        let basis = hash(&(rules, split, treatments, pinned, Vec::from_iter(kinds)));
-        InputsVersion { basis, fit: hash(&(basis, Vec::from_iter(cards.map(|it| &it.version)))) }
+        let basis = digest(&(rules, split, treatments, pinned, Vec::from_iter(kinds)));
+        InputsVersion { basis, fit: digest(&(basis, Vec::from_iter(cards.map(|it| &it.version)))) }
     }
 
     /// Whether a published list may depend on more of a listing than whether it is served.
@@ -206,10 +205,4 @@ impl View<'_> {
             ..Request::new(rules, &self.trends.trends, self.catalogue(), self.now)
         }
     }
-}
-
-fn hash(value: &impl serde::Serialize) -> u64 {
-    let mut bytes = Vec::with_capacity(256);
-    pack(value, &mut bytes);
-    xxh3_64(&bytes)
 }

@@ -104,8 +104,7 @@ impl Status {
             model.live = workers.iter().any(|worker| worker.model == Some(model.card.label()));
         }
         let stored: f64 = workers.iter().map(|worker| worker.events as f64).sum();
-        let fitted =
-            models.iter().find(|it| it.live).and_then(|it| it.card.figures.get("stored_events"));
+        let fitted = models.iter().find(|it| it.live).map(|it| it.card.stored_events() as f64);
         let mut status = Self {
             model_coverage: fitted
                 .filter(|_| stored > 0.0)

@@ -3,10 +3,9 @@ use std::time::{Duration, Instant};
 
 use nextact_models::{Model, ModelName, ModelSettings, Rules, TestSet, Training, Verdict, fit};
 use nextact_runtime::{Alarm, Stop, Trouble};
-use nextact_schemas::format::pack;
+use nextact_schemas::format::digest;
 use nextact_schemas::{EventClock, Shard, WallClock};
 use nextact_store::{Manifest, ModelCard, SnapshotCache, Store, StoreError};
-use xxhash_rust::xxh3::xxh3_64;
 
 use crate::corpus::{Corpus, events_in, read_catalogue};
 use crate::error::TrainError;
@@ -176,13 +175,9 @@ impl Trainer {
 
     fn inputs_of(&self, manifests: &[Manifest]) -> u64 {
         let TrainerConfig { model, settings, placements, max_events, .. } = &self.config;
-        let mut bytes = Vec::new();
-        pack(&(model, settings, placements, max_events), &mut bytes);
         // Not the position, which heartbeats move too.
-        for Manifest { events, erasures, clock, .. } in manifests {
-            pack(&(events, erasures, clock), &mut bytes);
-        }
-        xxh3_64(&bytes)
+        let shards = Vec::from_iter(manifests.iter().map(|it| (it.events, it.erasures, &it.clock)));
+        digest(&(model, settings, placements, max_events, shards))
     }
 
     /// The newest model's card, if it was fitted from `inputs` and can still be read.

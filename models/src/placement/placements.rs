@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 
 use nextact_catalogue::{Catalogue, Expression};
 use nextact_schemas::Variant;
-use nextact_schemas::format::pack;
+use nextact_schemas::format::digest;
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64;
 
 use super::objective::Objective;
 use super::rules::{Boost, Pin, Rules, Touched};
@@ -85,9 +84,7 @@ impl Placements {
             .chain(tables.keys().map(String::as_str))
             .map(placement)
             .collect::<Result<_, _>>()?;
-        let mut bytes = Vec::new();
-        pack(&by_name, &mut bytes);
-        Ok(Self { by_name, by_arm: BTreeMap::new(), fingerprint: xxh3_64(&bytes) })
+        Ok(Self { fingerprint: digest(&by_name), by_name, by_arm: BTreeMap::new() })
     }
 
     /// Gives an arm the usual `tables` with its `changes`. It keeps their names and topics.
@@ -115,9 +112,7 @@ impl Placements {
                 return Err(in_arm(PlacementError::Invalid { name: name.into(), cause }));
             }
         }
-        let mut bytes = Vec::new();
-        pack(&(self.fingerprint, arm, own.fingerprint), &mut bytes);
-        self.fingerprint = xxh3_64(&bytes);
+        self.fingerprint = digest(&(self.fingerprint, arm, own.fingerprint));
         self.by_arm.insert(arm.clone(), own);
         Ok(())
     }
@@ -196,7 +191,7 @@ fn derive(name: &str, defaults: &Rules, tables: &Tables, hops: usize) -> Result<
         (Some(objective), None) => defaults.built_in(objective),
         (Some(_), Some(_)) => return Err("it is built in, so it takes no `from`".into()),
         (None, None) => return Err(format!("it needs `from`, such as one of {}", choices())),
-        (None, Some(_)) if hops == 0 => return Err("`from` leads round in a circle".into()),
+        (None, Some(_)) if hops == 0 => return Err("`from` forms a cycle".into()),
         (None, Some(parent)) => derive(parent, defaults, tables, hops - 1)?,
     };
     rules.length = table.length.unwrap_or(rules.length);
