@@ -9,18 +9,18 @@ use crate::papers::Axis;
 
 #[derive(Args, Clone, Debug)]
 pub struct EvaluateArgs {
-    /// Which paper's experiment to run
+    /// How to split the log into training and test data
     #[arg(long, value_enum, default_value_t)]
     pub(crate) protocol: Protocol,
     /// Which of a user's items leave-one-out hides [default: random]
     #[arg(long, value_enum)]
     pub(crate) hold_out: Option<HiddenItem>,
-    /// How many runs to average: for time-split each on 90% of the events, with t-tests
+    /// How many runs to average. For time-split, each uses 90% of the events
     /// [default: 1 for time-split, 10 for leave-one-out]
     #[arg(long, value_name = "RUNS", value_parser = value_parser!(u32).range(1..=1_000))]
     pub(crate) repeats: Option<u32>,
-    /// Values to try for a setting, such as wrmf.alpha=10,40,80; time-split picks on the last 20%
-    /// of training. Repeat it for a grid
+    /// Values to try for a setting, such as wrmf.alpha=10,40,80. The best on the last 20% of
+    /// the training data is used. Repeat it for a grid
     #[arg(long, value_name = "KEY=A,B,…")]
     pub(crate) tune: Vec<Axis>,
     /// Seeds the choice of held-out items and of resampled events
@@ -49,7 +49,7 @@ pub(crate) enum HiddenItem {
 
 #[derive(Args, Clone, Debug)]
 pub struct ReplayArgs {
-    /// The placement to judge, by its own objective
+    /// The placement to measure, such as next, similar or together
     #[arg(long, default_value = "for-you")]
     pub placement: String,
     /// Leave short lists short instead of filling them with trending items
@@ -59,16 +59,16 @@ pub struct ReplayArgs {
     #[arg(long, value_name = "DURATION", default_value = "1h")]
     #[arg(value_parser = humantime::parse_duration)]
     pub(crate) lead: Duration,
-    /// How many times models are fitted during the test period
-    #[arg(long, default_value_t = 6, value_parser = value_parser!(u32).range(1..=1_000))]
-    pub(crate) refits: u32,
-    /// Judge evenly spaced cases, up to so many [default: all for for-you, otherwise 10000]
+    /// How many times models are fitted during the test period [default: 6, or fewer on a large log]
+    #[arg(long, value_name = "COUNT", value_parser = value_parser!(u32).range(1..=1_000))]
+    pub(crate) refits: Option<u32>,
+    /// Measure at most this many evenly spaced cases [default: all for for-you, otherwise 10000]
     #[arg(long, value_name = "COUNT", value_parser = value_parser!(u32).range(1..))]
     pub(crate) most_cases: Option<u32>,
     /// Replay only the first 80% of the log, to choose settings without seeing the test period
     #[arg(long)]
     pub(crate) validation: bool,
-    /// Also judge another system's lists: a log of user, time and items, best first
+    /// Also measure another system's lists: a log of user, time and items, best first
     #[arg(long, value_name = "FILE")]
     pub lists: Option<PathBuf>,
     /// Write a line of JSON for each model and case, with the list that it got
@@ -83,7 +83,7 @@ pub struct OutputArgs {
     /// Print every figure as JSON instead of a table
     #[arg(long)]
     pub(crate) json: bool,
-    /// Also write a self-contained page
+    /// Also write the report as an HTML page
     #[arg(long, value_name = "FILE.html")]
     pub report: Option<PathBuf>,
 }

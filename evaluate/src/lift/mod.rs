@@ -162,7 +162,7 @@ impl ArmSums<'_> {
         {
             warnings.push(format!(
                 "The arms' sizes are off: {arm} has {users} of {all} users, and should have about {:.0}. \
-                 Events or impressions may be lost in one arm. Do not trust the lift until that is mended.",
+                 Events or impressions may be lost in one arm. Do not trust the lift until that is fixed.",
                 share * all as f64
             ));
         }

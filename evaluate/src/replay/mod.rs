@@ -35,6 +35,9 @@ use crate::{Error, Experiment, ReplayArgs, Report, progress};
 const LIST_LENGTH: usize = 10;
 /// Every event may be a case of `next`, and a sample of them says as much.
 const MOST_CASES: u32 = 10_000;
+const REFITS: u32 = 6;
+/// A fit takes minutes on a large log, so by default all fits together read about this many events.
+const FITTED_EVENTS: usize = 2_500_000;
 /// Lists made in parallel. The trends of two batches are in memory together.
 const BATCH: usize = 256;
 /// Reading trends visits every item. Past this many visits in all, they are read at intervals.
@@ -193,7 +196,8 @@ pub(crate) fn run(
     }
     let first_times = first_times(log);
     let items = first_times.len();
-    let schedule = Schedule::new(log, items, &cases, args.refits);
+    let refits = args.refits.unwrap_or(default_refits(log.len()));
+    let schedule = Schedule::new(log, items, &cases, refits);
     let (mut rules, length) = (rules.clone(), rules.length);
     if args.no_fill {
         (rules.fill, rules.new_item_share) = (false, 0.0);
@@ -305,12 +309,21 @@ pub(crate) fn run(
     report
         .notes
         .extend((every > 1).then(|| format!("One case in {every} is judged; see --most-cases.")));
+    if args.refits.is_none() && refits < REFITS {
+        report.notes.push(format!(
+            "The log is large, so refits are fewer than usual, which lowers the figures of fitted models. --refits {REFITS} takes longer."
+        ));
+    }
     if length < LIST_LENGTH {
         report.notes.push(format!(
             "Lists hold only {length} items, so the figures at {LIST_LENGTH} count only those."
         ));
     }
     Ok(report)
+}
+
+fn default_refits(events: usize) -> u32 {
+    (FITTED_EVENTS / events).clamp(1, REFITS as usize) as u32
 }
 
 fn first_times(log: &Log) -> HashMap<&ItemId, Timestamp> {
@@ -363,5 +376,10 @@ mod tests {
         };
         assert_eq!(ages(5_000), (Some(5), Some(5)));
         assert_eq!(ages(TREND_VISITS), (Some(5), Some(14)));
+    }
+
+    #[test]
+    fn a_larger_log_gets_fewer_refits_and_never_none() {
+        assert_eq!([1, 416_000, 1_000_000, 30_000_000].map(default_refits), [6, 6, 2, 1]);
     }
 }

@@ -107,13 +107,17 @@ pub(super) fn add_left_out(report: &mut Report, objective: Objective, left_out: 
         let LeftOut { by_rules, asked_before_cut, of_new_users } = *left_out;
         report.count(
             "targets_of_new_users",
-            "targets that are no case: the user had no event when the list was due",
+            "targets not judged: the user had no event when the list was due",
             of_new_users,
         );
-        report.count("targets_ruled_out", "targets that are no case: the placement's rules bar the item, as after an earlier target", by_rules);
+        report.count(
+            "targets_ruled_out",
+            "targets not judged: the placement's rules bar the item, as after an earlier target",
+            by_rules,
+        );
         report.count(
             "targets_asked_before_cut",
-            "targets that are no case: the list was due before the cut",
+            "targets not judged: the list was due before the cut",
             asked_before_cut,
         );
     }
@@ -172,7 +176,7 @@ fn add_intent(
 }
 
 fn method(args: &ReplayArgs, objective: Objective, schedule: &Schedule) -> String {
-    let (placement, cut, refits) = (&args.placement, schedule.refits[0], args.refits);
+    let (placement, cut, refits) = (&args.placement, schedule.refits[0], schedule.refits.len());
     let part = if args.validation { "Only the first 80% of the log is replayed. " } else { "" };
     let filled = if args.no_fill { " Lists are not filled." } else { "" };
     let case = definition(objective, args.lead);
