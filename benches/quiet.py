@@ -12,7 +12,7 @@ from processes import PARTITIONS, Worker, broker, cost, row, topic, worker
 
 STORED, IDLE_SECONDS, VISIT_GAP, DAY = 400_000, 90, 1_800, 86_400
 # Freshness takes hours to show, so the log and the routine sweep both run this many times faster.
-SPEED, HOURS, WARM_UP_HOURS, IDLE_SWEEP_RATE = 30, 4, 1, 35
+SPEED, HOURS, WARM_UP_HOURS, IDLE_SWEEP_RATE = 30, 4, 1, 15
 MONTH_EVENTS, MONTHS, RECALL_SECONDS = 500_000, (3, 12), 10
 
 Event = tuple[str, str, int]

@@ -7,7 +7,7 @@ use nextact_bus::{Bus, Topics};
 use nextact_formats::log::{Log, LogError};
 use nextact_ingest::{Repeats, Sender};
 use nextact_runtime::Stop;
-use nextact_schemas::{ActionCounts, Event, ItemId};
+use nextact_schemas::{ActionCounts, Event, ItemId, UserId};
 
 use crate::logs;
 use crate::settings::Settings;
@@ -21,23 +21,25 @@ pub struct Backfill {
     pub actions: ActionCounts,
     /// Those of an even sample of the events.
     pub items: Vec<ItemId>,
+    /// The last event's.
+    pub user: Option<UserId>,
 }
 
 impl Backfill {
     pub fn of(path: &Path, settings: &Settings) -> Result<Self, LogError> {
         let (log, mut repeats) = (logs::open(path, settings)?, Repeats::default());
-        let (mut items, mut seen) = (Vec::new(), 0);
+        let (mut items, mut seen, mut last_user) = (Vec::new(), 0, None);
         let actions = logs::read(&log, settings, &mut |record| {
             repeats.observe(&record.event);
-            let Some(Event { item, .. }) = record.into_action() else { return };
-            seen += 1;
+            let Some(Event { user, item, .. }) = record.into_action() else { return };
+            (seen, last_user) = (seen + 1, Some(user));
             if items.len() < SAMPLED {
                 items.push(item);
             } else if let Some(place) = items.get_mut(fastrand::usize(..seen)) {
                 *place = item;
             }
         })?;
-        Ok(Self { log, repeats, actions, items })
+        Ok(Self { log, repeats, actions, items, user: last_user })
     }
 
     pub fn send(self, bus: &Bus, topics: &Topics, stop: &Stop) -> anyhow::Result<u64> {
@@ -47,7 +49,7 @@ impl Backfill {
             .read(&mut |record| anyhow::Ok(sender.send(record)?))
             .and_then(|_| Ok(sender.flush()?));
         sent.with_context(|| {
-            format!("stopped after {} events; sending the log again doubles nothing", sender.sent())
+            format!("stopped after {} events; it is safe to send the log again", sender.sent())
         })?;
         Ok(sender.sent())
     }

@@ -92,7 +92,7 @@ fn refuse_a_strange_store(bus: &Bus, actions: &str, store: &Store) -> anyhow::Re
     for held in bus.offsets_of(&bus.partitions(actions)?) {
         ensure!(
             !held.is_ok_and(|held| held.start > 0),
-            "the store {} is empty, but workers have used {actions} with another. Check --store. \
+            "the store {} is empty, but workers have used {actions} with another store. Check --store. \
              If that one is lost for good, delete the topic to begin without its sessions",
             store.location()
         );

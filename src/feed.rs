@@ -92,7 +92,7 @@ pub fn load(
     for partition in bus.partitions(&topics.items)?.iter().filter(|_| bus.is_embedded()) {
         ensure!(
             bus.offsets(partition)?.start == 0,
-            "the catalogue is more than the embedded broker keeps; raise the setting shards"
+            "the catalogue is too large for the embedded broker, which keeps 5 MiB for each shard; add shards, as in --set shards=48"
         );
     }
     Ok(format!(

@@ -28,7 +28,7 @@ mod worker;
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::CommandFactory;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use cli::{Cli, Command};
@@ -41,7 +41,7 @@ fn main() -> ExitCode {
     // The usual soft limit of 1,024 is too few for RocksDB, Kafka and HTTP together.
     let files = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
-    let cli = Cli::parse();
+    let cli = Cli::from_arguments();
     logging::start();
     match run(cli) {
         Ok(()) => ExitCode::SUCCESS,

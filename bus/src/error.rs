@@ -52,7 +52,7 @@ pub enum BusError {
          that it lacks, and publishes its lists anew"
     )]
     Deleted(String),
-    #[error("{0} has no leader, so it cannot be read or written")]
+    #[error("{0} has no leader, so it cannot be read or written; check the brokers that hold it")]
     NoLeader(Partition),
     #[error(
         "offset {offset} of {partition} is in a batch that is damaged, or over 170 MiB unpacked"

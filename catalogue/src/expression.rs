@@ -158,7 +158,7 @@ impl Evaluator<'_> {
         scope.add_variable_from_value("item", item);
         match program.execute(&scope) {
             Ok(cel::Value::Bool(holds)) => Ok(holds),
-            Ok(_) => Err("it gives neither true nor false".into()),
+            Ok(_) => Err("its result must be true or false".into()),
             Err(ExecutionError::NoSuchKey(_)) => Ok(false),
             Err(error) => Err(error.to_string()),
         }

@@ -240,11 +240,11 @@ mod tests {
         for (source, cause) in [
             ("item.prize < 50", "no item has the attribute \"prize\""),
             ("item.price <", "at column 13"),
-            ("price < 50", "price means nothing alone"),
+            ("price < 50", "price is not a known name"),
             ("item.price < 'cheap'", "fails: on the item"),
             ("item.categories != 'a'", "is a list"),
             ("item.markets.contains('US')", "is a list"),
-            ("item.price", "neither true nor false"),
+            ("item.price", "must be true or false"),
             ("item.id.frobnicate()", "frobnicate"),
             (&"true && ".repeat(300), "2000 bytes"),
             (&["1"; 900].join("+"), "not valid"),

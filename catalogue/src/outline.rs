@@ -98,7 +98,7 @@ impl Outline {
             Expr::Ident(name) if bound.contains(&name.as_str()) => Vec::new(),
             Expr::Ident(name) => {
                 return Err(format!(
-                    "{name} means nothing alone; write item.NAME, user.NAME or 'text'"
+                    "{name} is not a known name; write item.NAME, user.NAME or 'text'"
                 ));
             }
             Expr::List(list) => list.elements.iter().collect(),

@@ -22,10 +22,10 @@ pub enum Rejection {
     #[error("the time {0:?} is in no known form; describe it with --time-format")]
     Time(String),
     #[error(
-        "the time {0:?} would be in the early 1970s; if it is cut off, mend it, and otherwise give its unit with --time-format, such as days"
+        "the time {0:?} would be in the early 1970s; if it is cut off, fix it, and otherwise give its unit with --time-format, such as days"
     )]
     Early(String),
-    #[error("the time {0:?} is what programs write for one that is not set")]
+    #[error("the time {0:?} is a placeholder for a time that is not set")]
     Unset(String),
     #[error("the date {0:?} may be day/month or month/day; say which with --date-order dmy or mdy")]
     DateOrder(String),

@@ -122,7 +122,7 @@ fn read_from<E: From<BusError>>(
     while !reader.has_caught_up_everywhere() {
         if last_read.elapsed() > PATIENCE {
             return Err(
-                BusError::Kafka(format!("{} gives no more messages", topics.dead_letters)).into()
+                BusError::Kafka(format!("timed out reading {}", topics.dead_letters)).into()
             );
         }
         reader.poll(Duration::from_millis(100), |message| {
@@ -163,7 +163,9 @@ impl Letter<'_> {
     /// Each record gets an id, so that it counts once however often it is retried.
     pub fn retry(&self, sources: &Sources, wall: Timestamp) -> Result<Retried, IngestError> {
         if self.message.header(headers::TRUNCATED).is_some() {
-            return Ok(Retried::Rejected(Rejection::Malformed("only its start was kept".into())));
+            return Ok(Retried::Rejected(Rejection::Malformed(
+                "the dead letter was cut short, so it cannot be retried".into(),
+            )));
         }
         let produced = self.message.header(headers::TIME).and_then(|time| time.parse().ok());
         let produced = produced.or(self.message.timestamp()).unwrap_or(wall);

@@ -13,10 +13,10 @@ use crate::settings::Settings;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Read them under the present settings, and send the events that they now give
+    /// Read them with the current settings, and send the events that they now give
     #[arg(long, conflicts_with = "json")]
     retry: bool,
-    /// Only those of this kind
+    /// Only those with this cause, such as bad_time
     #[arg(long, value_name = "KIND", value_parser = Rejection::KINDS)]
     cause: Option<String>,
     /// Only those from this topic
@@ -84,7 +84,7 @@ pub fn run(settings: &Settings, args: &Args) -> anyhow::Result<()> {
         Some(mut sender) => {
             sender.flush()?;
             println!(
-                "Sent {} events to {}. Retrying again doubles nothing.",
+                "Sent {} events to {}. It is safe to retry again.",
                 sender.sent(),
                 topics.events
             );

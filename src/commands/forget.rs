@@ -21,7 +21,7 @@ pub struct Args {
     /// The users to forget
     #[arg(allow_negative_numbers = true, value_name = "USER")]
     users: Vec<String>,
-    /// A file of users: an id a line, or a table with a column of them. - is standard input
+    /// A file of users: one id on each line, or a table with a column of ids. - is standard input
     #[arg(long, value_name = "FILE")]
     file: Option<PathBuf>,
     /// Return once no worker, snapshot or internal topic holds them. With no users, wait for all

@@ -11,7 +11,8 @@ use crate::feed;
 use crate::settings::Settings;
 use crate::{logs, outputs};
 
-const LISTS_NEED: &str = "cannot read --lists. No flag renames its fields: they are user, time, and either items or item";
+const LISTS_NEED: &str =
+    "cannot read --lists, whose fields must be named user, time, and items or item";
 
 pub fn evaluate(settings: &Settings, log: &Path, args: &EvaluateArgs) -> anyhow::Result<()> {
     args.output.report.iter().try_for_each(|output| outputs::check(output, &[Some(log)]))?;

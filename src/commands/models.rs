@@ -72,6 +72,6 @@ fn print_line(Listed { card, live, pinned, refusal }: &Listed) {
         println!("  rejected: {rejection}");
     }
     if let Some(refusal) = refusal {
-        println!("  passed over by the workers: {refusal}");
+        println!("  skipped by the workers: {refusal}");
     }
 }

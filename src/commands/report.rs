@@ -36,7 +36,7 @@ pub fn run(settings: &Settings, args: &Args) -> anyhow::Result<()> {
         periods.retain(|period| period.split.name == *name);
         ensure!(
             !periods.is_empty(),
-            "there has been no experiment {name:?}; there have been {known:?}"
+            "there is no experiment {name:?}; the known ones are {known:?}"
         );
     }
     Ok(read(settings, &store, periods.pop(), &args.period)?.deliver(&args.output)?)

@@ -1,5 +1,6 @@
 //! `local`: the whole pipeline on an embedded broker.
 
+mod examples;
 mod lists;
 mod shop;
 mod ticker;
@@ -29,7 +30,7 @@ use shop::Shop;
 pub struct Args {
     /// A log of events [default: a simulated shop]
     log: Option<PathBuf>,
-    /// Exit once the log is stored, a model of it is live and every list is out
+    /// Exit once the log is stored, a model is live and every list is published
     #[arg(long)]
     once: bool,
     /// Save each user's last list, as read from the output topic
@@ -110,6 +111,7 @@ pub fn run(args: Args, mut settings: Settings, flags: &Flags) -> anyhow::Result<
         .map(|path| Lists::collect(path, &worker.pipeline, &mut process.supervisor))
         .transpose()?;
 
+    let examples = examples::text(backfill.as_ref(), process.http.address());
     let feed = |stop: &Stop| match backfill {
         Some(backfill) => {
             backfill.send(&worker.pipeline.bus, &worker.pipeline.topics, stop).map(drop)
@@ -137,13 +139,16 @@ pub fn run(args: Args, mut settings: Settings, flags: &Flags) -> anyhow::Result<
         local.once(feed)
     } else {
         println!("nextact is running on an embedded broker, fed with {source}.\n");
-        local.until_stopped(feed, shop)
+        local.until_stopped(feed, shop, &examples)
     };
     let events: u64 = worker.shards.owned().iter().map(|sessions| sessions.events()).sum();
     process.finish(outcome)?;
 
     if args.once {
-        let model = worker.live.model_label().context("the model did not go live")?;
+        let model = worker
+            .live
+            .model_label()
+            .context("the model did not go live; the log above says why")?;
         println!(
             "Stored {events} of {} events from {source} and published lists from {model} in {:.1} s.",
             actions.total(),
@@ -218,16 +223,14 @@ impl Local<'_> {
         &mut self,
         feed: impl FnOnce(&Stop) -> anyhow::Result<()>,
         shop: Option<Shop>,
+        examples: &str,
     ) -> anyhow::Result<()> {
         let Self { settings, worker, lists, .. } = *self;
         let invitation = ticker::invitation(settings, shop.is_some());
         println!("Broker:     {}", settings.brokers);
         println!("Console:    http://{}/", self.process.http.address());
         println!("Store:      {}\n", settings.store);
-        if shop.is_some() {
-            println!("{}", ticker::examples(self.process.http.address()));
-        }
-        println!("{invitation}");
+        println!("{examples}\n{invitation}");
 
         let supervisor = &mut self.process.supervisor;
         worker.start(settings, lists.map(Lists::group), supervisor)?;

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::io::Write;
-use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use nextact_bus::{Reader, Start};
@@ -26,21 +25,6 @@ pub fn invitation(settings: &Settings, is_shop: bool) -> String {
         "To produce an event of your own, paste this into another terminal. Ctrl-C stops.\n\n  \
          echo '{{\"user\":\"you\",\"item\":\"{item}\",\"action\":\"{action}\"}}' | kcat -P -b {brokers} -t {topic}\n"
     )
-}
-
-/// A request for each placement of the simulated shop.
-pub fn examples(http: SocketAddr) -> String {
-    let requests = [
-        "for-you?user=shopper-1",
-        "next?item=tent",
-        "similar?item=rain-jacket-m&user=shopper-1",
-        "together?item=tent",
-        "again?user=shopper-1",
-        "best-sellers?category=garden&length=4&offset=4",
-        "trending?filter=item.price%3C30",
-    ];
-    let lines = requests.map(|request| format!("  http://{http}/v1/lists/{request}\n"));
-    format!("A list for each spot on a site; docs/recipes.md has more:\n\n{}", lines.concat())
 }
 
 /// Runs until a stop. With a shop, it also plays the shoppers.

@@ -86,7 +86,7 @@ impl Settings {
                     "a name has up to 32 letters, digits, '-' and '_'"
                 }
                 () if *name == Variant::default() => {
-                    "that is the arm of everyone who is in no other"
+                    "that name is reserved for the users who are in no other arm"
                 }
                 () if !(0.0001..1.0).contains(share) => {
                     "its `share` must be from 0.0001 to below 1"

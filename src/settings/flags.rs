@@ -11,27 +11,39 @@ pub struct Flags {
     /// A TOML file of settings
     #[arg(long, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,
+    /// The actions that lists should lead to [default: buy]
+    #[arg(long, global = true, value_name = "ACTION,...")]
+    target: Vec<String>,
+    /// The actions that reject an item, such as refund
+    #[arg(long, global = true, value_name = "ACTION,...")]
+    negative: Vec<String>,
+    /// The model to fit [default: blend]. replay and evaluate compare several, with commas between
+    #[arg(long, global = true)]
+    model: Vec<String>,
+    /// Any setting, such as list_length=20 or kafka.security.protocol=ssl
+    #[arg(long, global = true, value_name = "KEY=VALUE")]
+    pub set: Vec<String>,
+    #[command(flatten)]
+    pipeline: PipelineFlags,
+    #[command(flatten)]
+    input: InputFlags,
+}
+
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = Flags::PIPELINE)]
+struct PipelineFlags {
     /// The prefix of the pipeline's topics, groups and folders [default: nextact]
     #[arg(long, global = true)]
     name: Option<String>,
     /// Kafka's addresses [default: localhost:9092]
     #[arg(long, global = true, value_name = "HOST:PORT,...")]
     brokers: Option<String>,
-    /// Topics to read events from, beside NAME.events
+    /// Your topics of events. NAME.events is always read too
     #[arg(long, global = true, value_name = "TOPIC,...")]
     topics: Vec<String>,
     /// Where to begin in a topic that has never been read: earliest, latest or a time [default: earliest]
     #[arg(long, global = true, value_name = "WHERE")]
     start_from: Option<String>,
-    /// The actions that lists should lead to [default: buy]
-    #[arg(long, global = true, value_name = "ACTION,...")]
-    target: Vec<String>,
-    /// The actions that reject an item
-    #[arg(long, global = true, value_name = "ACTION,...")]
-    negative: Vec<String>,
-    /// The model to fit; for evaluate and replay, several with commas between
-    #[arg(long, global = true)]
-    model: Vec<String>,
     /// The worker's own folder [default: nextact-state]
     #[arg(long, global = true, value_name = "FOLDER")]
     state_dir: Option<String>,
@@ -44,26 +56,21 @@ pub struct Flags {
     /// The time between snapshots [default: 1m]
     #[arg(long, global = true, value_name = "DURATION")]
     snapshot_every: Option<String>,
-    /// The time between refits [default: 15m]
+    /// The longest time between refits [default: 15m]
     #[arg(long, global = true, value_name = "DURATION")]
     train_every: Option<String>,
-    /// Any setting, such as ibcf.neighbours=50 or kafka.security.protocol=ssl
-    #[arg(long, global = true, value_name = "KEY=VALUE")]
-    pub set: Vec<String>,
-    #[command(flatten)]
-    input: InputFlags,
 }
 
 #[derive(Args, Clone, Default)]
-#[command(next_help_heading = "Reading events")]
+#[command(next_help_heading = Flags::INPUT)]
 struct InputFlags {
-    /// Ready settings for a known source: segment, ga4, snowplow, debezium or shopify
+    /// A ready mapping for a known source: segment, ga4, snowplow, debezium or shopify
     #[arg(long, global = true)]
     preset: Option<String>,
-    /// The user's column or JSON path. Of several, the first with a value counts
+    /// The user's column or JSON path. If you give several, the first with a value is used
     #[arg(long, global = true, value_name = "NAME,...")]
     user_field: Vec<String>,
-    /// The item's column or JSON path, which may run through arrays
+    /// The item's column or JSON path, which may reach into arrays
     #[arg(long, global = true, value_name = "NAME,...")]
     item_field: Vec<String>,
     /// The action's column or JSON path; none if every event is a target
@@ -78,10 +85,10 @@ struct InputFlags {
     /// Names for the columns of a file without a header, such as user,item,-,action,time
     #[arg(long, global = true, value_name = "NAME,...", allow_hyphen_values = true)]
     columns: Vec<String>,
-    /// What stands between a file's columns [default: recognised]
+    /// The text between a file's columns [default: recognised]
     #[arg(long, global = true, value_name = "TEXT")]
     delimiter: Option<String>,
-    /// Ids that stand for nobody, such as a guest's
+    /// User ids to skip, such as one that all guests share
     #[arg(long, global = true, value_name = "USER,...", allow_negative_numbers = true)]
     ignore_users: Vec<String>,
     /// Rename an action. Giving several one name groups them
@@ -102,7 +109,7 @@ struct InputFlags {
     /// The zone of times that name none, such as Europe/Rome [default: UTC]
     #[arg(long, global = true, value_name = "ZONE")]
     time_zone: Option<String>,
-    /// Take events before this time from logs, and the rest from topics: 2027-01-01T00:00:00Z
+    /// Take events before this time, such as 2027-01-01T00:00:00Z, from logs and the rest from topics
     #[arg(long, global = true, value_name = "TIME")]
     cutover: Option<String>,
     /// Report a log's bad rows and go on without them
@@ -111,23 +118,27 @@ struct InputFlags {
 }
 
 impl Flags {
+    /// Headings in the help.
+    pub const PIPELINE: &str = "The pipeline";
+    pub const INPUT: &str = "Reading events";
+
     /// The named flags that were given, as keys and values of settings.
     pub fn given(&self) -> impl Iterator<Item = (&'static str, String)> {
         let joined = |values: &[String]| (!values.is_empty()).then(|| values.join(","));
-        let input = &self.input;
+        let Self { pipeline, input, .. } = self;
         let flags = [
-            ("name", self.name.clone()),
-            ("brokers", self.brokers.clone()),
-            ("topics", joined(&self.topics)),
-            ("start_from", self.start_from.clone()),
+            ("name", pipeline.name.clone()),
+            ("brokers", pipeline.brokers.clone()),
+            ("topics", joined(&pipeline.topics)),
+            ("start_from", pipeline.start_from.clone()),
             ("target", joined(&self.target)),
             ("negative", joined(&self.negative)),
             ("model", joined(&self.model)),
-            ("state_dir", self.state_dir.clone()),
-            ("store", self.store.clone()),
-            ("http", self.http.clone()),
-            ("snapshot_every", self.snapshot_every.clone()),
-            ("train_every", self.train_every.clone()),
+            ("state_dir", pipeline.state_dir.clone()),
+            ("store", pipeline.store.clone()),
+            ("http", pipeline.http.clone()),
+            ("snapshot_every", pipeline.snapshot_every.clone()),
+            ("train_every", pipeline.train_every.clone()),
             ("input.preset", input.preset.clone()),
             ("input.time_format", input.time_format.clone()),
             ("input.date_order", input.date_order.clone()),

@@ -35,7 +35,7 @@ impl Settings {
         ensure!(!self.target.is_empty(), "--target needs at least one action");
         if let Some(action) = self.roles().barring().find(|it| Kind::of(it) != Kind::Action) {
             bail!(
-                "{:?} cannot be a --target or a --negative action: it is never interest",
+                "{:?} cannot be a --target or a --negative action: that name is reserved",
                 action.as_str()
             );
         }

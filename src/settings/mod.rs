@@ -125,7 +125,7 @@ impl Default for Settings {
             train_events: 30_000_000,
             sweep_every: Duration::from_secs(10),
             sweep_rate: 2_000,
-            idle_sweep_rate: 35,
+            idle_sweep_rate: 15,
             retention: None,
             impression_retention: Duration::from_hours(90 * 24),
             pinned_clock: None,
@@ -241,7 +241,10 @@ impl Settings {
     }
 
     pub fn live_model(&self) -> anyhow::Result<ModelName> {
-        ensure!(self.model.len() <= 1, "only one --model can be live");
+        ensure!(
+            self.model.len() <= 1,
+            "the pipeline takes one --model; only replay and evaluate take several"
+        );
         Ok(self.model.first().copied().unwrap_or_default())
     }
 

@@ -88,7 +88,7 @@ impl Status {
         }));
         let refused =
             self.models.iter().find_map(|it| Some((it.card.label(), it.refusal.as_ref()?)));
-        lines.extend(refused.map(|(label, why)| format!("{label} is passed over: {why}")));
+        lines.extend(refused.map(|(label, why)| format!("{label} is skipped: {why}")));
         lines
     }
 

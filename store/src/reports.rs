@@ -109,7 +109,7 @@ impl Store {
         let vanished = left.map(|report| Failure {
             at: report.modified,
             process: report.name.rsplit('/').next().unwrap_or_default().to_owned(),
-            message: "it fell silent: killed, out of memory, frozen or cut off".into(),
+            message: "it stopped reporting: it was killed, ran out of memory, froze or cannot reach the store".into(),
         });
         Ok(vanished.chain(self.find(LAST_FAILURE)?).max_by_key(|failure| failure.at))
     }

@@ -204,7 +204,7 @@ impl Store {
                 Err(error) if error.is_damage() => drop(first_damage.get_or_insert(error)),
                 taken => {
                     if let Some(damage) = first_damage {
-                        tracing::warn!(%shard, "passing over a damaged snapshot: {damage}");
+                        tracing::warn!(%shard, "skipping a damaged snapshot: {damage}");
                     }
                     return taken;
                 }

@@ -33,7 +33,7 @@ fn a_dead_trainer_is_a_problem_until_another_runs() {
     let _trainer = pipeline.start("trainer", "t");
     status_with(&pipeline, &["Problems      none"]);
     drop(worker);
-    status_with(&pipeline, &["Last failure  not cured", "fell silent"]);
+    status_with(&pipeline, &["Last failure  not cured", "stopped reporting"]);
 }
 
 #[test]
@@ -42,9 +42,9 @@ fn a_model_that_the_workers_refuse_is_not_called_live() {
     let served = pipeline.train();
     worker.line_with(&format!("{served} is live"));
     pipeline.run(&["trainer", "--once", "--target", "cart"]);
-    worker.line_with("passing over model");
+    worker.line_with("skipping model");
     let model = format!("Model         {served}");
-    status_with(&pipeline, &[&model, "is passed over", "has --target buy and trainer-"]);
+    status_with(&pipeline, &[&model, "is skipped", "has --target buy and trainer-"]);
     for models in [&pipeline.json("status")["models"], &pipeline.json("models")] {
         assert_eq!([&models[0]["live"], &models[1]["live"]], [&Value::from(false), &true.into()]);
     }
@@ -56,7 +56,7 @@ fn an_intended_change_of_target_is_no_failure() {
     pipeline.train();
     worker.stop();
     let worker = pipeline.set("target", "cart").worker("a");
-    worker.line_with("passing over model");
+    worker.line_with("skipping model");
     let model = pipeline.train();
     status_with(
         &pipeline,
@@ -74,7 +74,7 @@ fn a_failure_that_is_over_is_marked_cured() {
     std::fs::write(file, "junk").unwrap();
     let worker = pipeline.worker("a");
     let status = status_with(&pipeline, &["Last failure  not cured", "none is served"]);
-    assert!(status.lines().next().unwrap().contains("passing over model"), "{status}");
+    assert!(status.lines().next().unwrap().contains("skipping model"), "{status}");
     assert_eq!(worker.metric("nextact_problems{kind=\"model\"}"), 1.0);
 
     pipeline.train();

@@ -27,6 +27,23 @@ fn the_printed_line_produces_an_event_and_its_list_is_shown() {
 }
 
 #[test]
+fn the_printed_requests_are_for_the_logs_own_user_and_item() {
+    let folder = tempfile::tempdir().unwrap();
+    let log = "user,item,action,time\nb,x,buy,1700000000\nb,y&z,buy,1700000001\na+1,y&z,view,1700000002\n";
+    std::fs::write(folder.path().join("log.csv"), log).unwrap();
+    let local = Process::spawn(
+        nextact().args(["local", "log.csv", "--http", "127.0.0.1:0"]).current_dir(&folder),
+    );
+    assert!(local.line_with("/together?").ends_with("item=y%26z"));
+    let url = local.line_with("/for-you?");
+    wait_until("the user's own item is listed", || {
+        let list = output_of(Command::new("curl").args(["--silent", &url]));
+        list.contains(r#""user":"a+1""#) && list.contains("y&z")
+    });
+    local.stop();
+}
+
+#[test]
 fn once_gives_every_user_of_a_log_a_list_from_a_model_of_it() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("log.csv"), csv_of(&simulated(1, 3_000, 80, 90))).unwrap();

@@ -42,7 +42,7 @@ function judge({ problems: reported, last_failure: failure, rejects, workers, be
   const isRecent = (time) => time && secondsBetween(time, at) < RECENT_SECONDS;
   const notices = [
     failure && isRecent(failure.at) && `${failure.process} failed at ${utc(failure.at)}: ${failure.message}. ${failure.cured ? "Its work goes on." : "Check its log."}`,
-    rejects.some((cause) => cause.is_fault && isRecent(cause.last)) && "Messages have lately been refused. See their causes below, mend the producer or the mapping, and run `nextact dead-letters --retry`.",
+    rejects.some((cause) => cause.is_fault && isRecent(cause.last)) && "Messages have lately been refused. See their causes below, fix the producer or the mapping, and run `nextact dead-letters --retry`.",
     rejects.some((cause) => cause.kind === "no_item" && isRecent(cause.last)) && "Messages have lately been skipped for having no item. If they should have one, see their fields below.",
     workers.some((worker) => !worker.ready) && "A worker is catching up, and its users' lists wait for that.",
   ].filter(Boolean);

@@ -7,7 +7,7 @@ const REPORT_PATIENCE_MS = 600_000;
 export function showModels({ models, at }) {
   const figure = (model, name, digits) => model.figures[name]?.toFixed(digits) ?? "–";
   const state = ({ refusal, pinned, live, rejection }) =>
-    refusal ? `passed over: ${refusal}` : pinned ? "pinned" : live ? "live" : rejection ? `rejected: ${rejection}` : "–";
+    refusal ? `skipped: ${refusal}` : pinned ? "pinned" : live ? "live" : rejection ? `rejected: ${rejection}` : "–";
   const row = (it) => [it.version, state(it), it.model, ago(it.fitted_at, at), count(it.figures.events), figure(it, "check_mrr@10", 3), `${figure(it, "fit_seconds", 1)} s`];
   const scores = models.map((model) => model.figures["check_mrr@10"]).filter((score) => score != null).reverse();
   show("models",

@@ -278,7 +278,7 @@ impl Api {
             _ => None,
         };
         forwarded.ok_or_else(|| {
-            Failure::unavailable("no worker can answer for this user just now; try again")
+            Failure::unavailable("no worker can answer for this user right now; try again")
         })
     }
 }

@@ -87,7 +87,12 @@ fn routes(Site { readiness, token, worker }: Site, address: SocketAddr) -> Route
         let api = api::routes(live.clone()).route_layer(proof);
         routes = routes.merge(api.merge(console::routes(live, sources)).route_layer(guard));
     }
-    routes.fallback(async || Failure(StatusCode::NOT_FOUND, "there is nothing at this path".into()))
+    routes.fallback(async || {
+        Failure(
+            StatusCode::NOT_FOUND,
+            "there is nothing at this path; /openapi.json lists the routes".into(),
+        )
+    })
 }
 
 async fn metrics() -> Result<impl IntoResponse, Failure> {

@@ -28,7 +28,8 @@ impl Provider {
     pub fn new(properties: &mut Properties) -> Result<Self, BusError> {
         let scope = properties.take("sasl.oauthbearer.scope");
         let mut needed = |key| properties.take(key).ok_or_else(|| invalid(key, "oidc needs it"));
-        let endpoint = needed(ENDPOINT)?.parse().map_err(|_| invalid(ENDPOINT, "it is no URL"))?;
+        let endpoint =
+            needed(ENDPOINT)?.parse().map_err(|_| invalid(ENDPOINT, "it is not a URL"))?;
         let http = Client::builder()
             .timeout(Duration::from_secs(10))
             .redirect(redirect::Policy::none())

@@ -124,7 +124,10 @@ impl ItemMessages {
         let row = decoder.row(fields, expected.as_ref().map(ItemId::as_str), false)?;
         let item = row.item.clone().ok_or(Rejection::Missing(Field::Item))?;
         if expected.is_some_and(|key| key != item) {
-            return Err(Rejection::Malformed("its key is not its item".into()).into());
+            return Err(Rejection::Malformed(
+                "the message's key and its item are different ids".into(),
+            )
+            .into());
         }
         self.items_by_key.extend(key.filter(|key| *key != item).map(|key| (key, item.clone())));
         if is_deleted {

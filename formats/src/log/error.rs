@@ -33,7 +33,7 @@ pub enum LogError {
     Ambiguous { log: String, field: Field, one: String, other: String },
     #[error("{part}, line {line}: {doubt}")]
     Doubt { part: String, line: u64, doubt: String },
-    #[error("{0}\nMend them, or leave them out with --skip-bad-rows")]
+    #[error("{0}\nFix them, or leave them out with --skip-bad-rows")]
     BadRows(String),
     #[error(
         "{0} has more than {1} distinct actions; check --action-field, \

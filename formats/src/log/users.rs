@@ -25,7 +25,7 @@ pub fn read_users(path: &Path, mapping: &Mapping) -> Result<BTreeSet<UserId>, Lo
                 return Err(LogError::Unsupported {
                     part: part.name.clone(),
                     what: "a list of users in JSON, XML or Parquet",
-                    cure: "write an id a line",
+                    cure: "write one id on each line",
                 });
             }
         }
@@ -69,7 +69,8 @@ fn scan(
         doubt.is_none()
     })?;
     let Some((line, cause)) = doubt else { return Ok(()) };
-    let advice = if has_header { "" } else { "; write an id a line, or call their column user" };
+    let advice =
+        if has_header { "" } else { "; write one id on each line, or call their column user" };
     Err(LogError::Doubt { part: part.name.clone(), line, doubt: format!("{cause}{advice}") })
 }
 

@@ -252,7 +252,7 @@ impl<'f> Line<'f, '_> {
         match (self.text(Field::Action)?, &self.decoder.fixed_action) {
             (None, fixed) => Ok(fixed.clone()),
             (Some(name), Some(_)) => Err(Miss::Fault(Rejection::Malformed(format!(
-                "it names the action {:?}, and the log's first rows name none; give them one, or --action-field none",
+                "it has the action {:?}, but the log's first rows have none; add their actions, or give --action-field none",
                 Rejection::excerpt(name)
             )))),
             (Some(name), None) => match self.decoder.renaming.apply(name) {

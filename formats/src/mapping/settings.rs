@@ -63,7 +63,7 @@ pub enum MappingError {
     #[error("--time-zone {0:?} is not a known zone, such as Europe/Rome")]
     TimeZone(String),
     #[error(
-        "--time-format {0:?} is none of s, ms, us, ns, days, spreadsheet or a pattern such as %d/%m/%Y"
+        "--time-format must be s, ms, us, ns, days, spreadsheet or a pattern such as %d/%m/%Y, not {0:?}"
     )]
     TimeFormat(String),
 }

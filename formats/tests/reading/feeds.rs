@@ -112,7 +112,7 @@ fn each_vendors_feed_serves_only_what_is_on_sale() {
     assert!(
         feed(&text_of("total-row.csv"), None)
             .unwrap_err()
-            .contains("line 4: this row seems to be a total")
+            .contains("line 4: this row looks like a total")
     );
     assert!(feed(&xml[..xml.len() - 7], None).unwrap_err().contains("cut off"));
 }

@@ -43,7 +43,7 @@ impl DeadLetter {
 
     /// For an offset whose message could not be unpacked. It can only say where that lies.
     pub fn unreadable(partition: Partition, offset: i64) -> Self {
-        let cause = Rejection::limit("its batch is damaged or, unpacked,", 170, "MiB");
+        let cause = Rejection::limit("its batch is damaged, or its unpacked size", 170, "MiB");
         Self { key: None, payload: None, partition, offset, produced: None, cause, is_cut: true }
     }
 

@@ -184,7 +184,7 @@ impl Maintained {
         }
         METRICS.cleanup_failures.inc_by(outcome.is_err().into());
         self.cleanup_alarm.set(
-            outcome.map_err(|error| format!("cannot clear away old snapshots and events: {error}")),
+            outcome.map_err(|error| format!("cannot delete old snapshots and events: {error}")),
         );
     }
 

@@ -108,7 +108,7 @@ pub fn check(log: &Log, settings: &Settings, json: bool) -> anyhow::Result<()> {
     logs::doubts(&counts, settings).iter().for_each(|doubt| eprintln!("Note: {doubt}."));
     anyhow::ensure!(
         report.bad_rows == 0 || settings.skip_bad_rows,
-        "{} rows cannot be read; mend them, or leave them out with --skip-bad-rows",
+        "{} rows cannot be read; fix them, or leave them out with --skip-bad-rows",
         report.bad_rows
     );
     anyhow::ensure!(report.records != [0; 3], "{} holds no events", log.name());

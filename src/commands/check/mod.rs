@@ -16,7 +16,7 @@ use crate::{feed, logs};
 pub struct Args {
     /// A file, a folder of parts, or - for standard input
     log: PathBuf,
-    /// Read it as a catalogue's feed. A file without users is tried as one anyway
+    /// Read it as a product feed. A file with no users is read as one by default
     #[arg(long)]
     catalogue: bool,
     /// Print JSON
@@ -67,7 +67,7 @@ fn check_feed(feed: &Feed, path: &Path, settings: &Settings, json: bool) -> anyh
         });
         println!("{findings:#}");
     } else {
-        println!("A catalogue, and no log of events.");
+        println!("This is a catalogue, not a log of events.");
         print!("{}", feed::describe(feed));
     }
     feed::judge(feed, path, settings)
