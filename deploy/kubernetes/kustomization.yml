@@ -1,4 +1,4 @@
-# Set the image, the settings below, and a secret named nextact: see docs/operations.md.
+# Set the image, the settings below, and a secret named nextact: see docs/guide/run.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [worker.yml, trainer.yml]

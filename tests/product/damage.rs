@@ -58,7 +58,7 @@ fn a_damaged_model_is_passed_over_and_fitted_again() {
     cut_in_half(files_in(&pipeline.store().join("models/files")).last().unwrap());
 
     let worker = pipeline.worker("a");
-    assert!(worker.line_with("passing over model").contains("damaged or cut short"));
+    assert!(worker.line_with("skipping model").contains("damaged or cut short"));
     worker.line_with(&format!("{} is live", labels[0]));
     let refitted = pipeline.train();
     assert!(!labels.contains(&refitted));

@@ -11,9 +11,10 @@ fn page(file: &str) -> String {
     std::fs::read_to_string(Path::new(CHECKOUT).join(file)).unwrap()
 }
 
-/// Runs the page's commands in an empty folder, and returns what they print.
-fn run_page(file: &str, brokers: &str) -> String {
-    let (folder, page) = (tempfile::tempdir().unwrap(), page(file));
+/// Runs the guides' commands in order in an empty folder, and returns what they print.
+fn run_guides(names: &[&str], brokers: &str) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    let page: String = names.iter().map(|name| page(&format!("docs/guide/{name}.md"))).collect();
     let script: String =
         page.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap()).collect();
     let http = format!("127.0.0.1:{}", free_port());
@@ -32,8 +33,8 @@ fn run_page(file: &str, brokers: &str) -> String {
 }
 
 #[test]
-fn the_recipes_run() {
-    let output = run_page("docs/recipes.md", "");
+fn the_guide_fills_each_placement() {
+    let output = run_guides(&["fill"], "");
     let list = |request: &str| {
         let line = output.lines().find_map(|line| line.strip_prefix(&format!("{request}: ")));
         Vec::from_iter(line.unwrap_or_else(|| panic!("{request}: {output}")).split(' '))
@@ -66,9 +67,14 @@ fn the_recipes_run() {
 }
 
 #[test]
-fn the_walkthrough_runs() {
+fn the_guides_lead_from_an_export_to_a_proven_lift() {
     let cluster = Cluster::embedded();
-    let output = run_page("docs/walkthrough.md", &cluster.address);
+    let output = run_guides(&["try", "connect", "prove"], &cluster.address);
+    let mut lists = output.lines().filter(|line| line.contains(r#""model":"#));
+    for department in ["KIT", "KIT", "GAR"] {
+        let start = format!(r#""items":[{{"item":"{department}-"#);
+        assert!(lists.next().is_some_and(|list| list.contains(&start)), "{output}");
+    }
     let recommended = output.lines().find(|line| line.starts_with("Recommended:")).unwrap();
     assert!(
         recommended.split(' ').count() == 11
@@ -80,9 +86,45 @@ fn the_walkthrough_runs() {
         output.contains(r#""item":"KIT-3","actions":["cart"],"last_action":"cart""#),
         "{output}"
     );
-    for text in ["Credited to home", "model gets more targets per user than current."] {
+    for text in ["\nlists ", "Credited to home", "model gets more targets per user than current."] {
         assert!(output.contains(text), "{output}");
     }
+}
+
+#[test]
+fn every_link_leads_to_a_file_and_a_heading() {
+    let folders = ["", "docs", "docs/guide"].map(|folder| Path::new(CHECKOUT).join(folder));
+    let files = folders.iter().flat_map(|it| it.read_dir().unwrap()).map(|it| it.unwrap().path());
+    for file in files.filter(|file| file.extension().is_some_and(|it| it == "md")) {
+        let text = std::fs::read_to_string(&file).unwrap();
+        let links = text.split("](").skip(1).map(|rest| rest.split(')').next().unwrap());
+        for link in links.filter(|link| !link.contains("://")) {
+            let (path, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if path.is_empty() { file.clone() } else { file.with_file_name(path) };
+            let is_found = match anchor {
+                "" => target.exists(),
+                _ => anchors(&target).contains(anchor),
+            };
+            assert!(is_found, "{link} in {}", file.display());
+        }
+    }
+}
+
+fn anchors(file: &Path) -> BTreeSet<String> {
+    let text = std::fs::read_to_string(file).unwrap_or_default().to_lowercase();
+    let headings = text.lines().filter_map(|line| line.strip_prefix('#')?.split_once(' '));
+    let is_dropped = |sign: char| !sign.is_alphanumeric() && !" -_".contains(sign);
+    headings.map(|(_, heading)| heading.replace(is_dropped, "").replace(' ', "-")).collect()
+}
+
+#[test]
+fn help_shows_the_flags_that_a_command_uses_and_it_accepts_the_others() {
+    let shown = |command| {
+        let help = output_of(nextact().args([command, "--help"]));
+        ["--brokers <", "--user-field <"].map(|flag| help.contains(flag))
+    };
+    assert_eq!(["check", "status", "send"].map(shown), [[false, true], [true, false], [true; 2]]);
+    output_of(nextact().args(["completions", "bash", "--brokers", "x:1", "--user-field", "id"]));
 }
 
 fn names_in(text: &str, prefix: &str) -> BTreeSet<String> {
