@@ -21,7 +21,7 @@ pub struct Backfill {
     pub actions: ActionCounts,
     /// Those of an even sample of the events.
     pub items: Vec<ItemId>,
-    /// The last event's.
+    /// That of the last target action.
     pub user: Option<UserId>,
 }
 
@@ -29,10 +29,14 @@ impl Backfill {
     pub fn of(path: &Path, settings: &Settings) -> Result<Self, LogError> {
         let (log, mut repeats) = (logs::open(path, settings)?, Repeats::default());
         let (mut items, mut seen, mut last_user) = (Vec::new(), 0, None);
+        let targets = settings.roles().targets;
         let actions = logs::read(&log, settings, &mut |record| {
             repeats.observe(&record.event);
-            let Some(Event { user, item, .. }) = record.into_action() else { return };
-            (seen, last_user) = (seen + 1, Some(user));
+            let Some(Event { user, item, action, .. }) = record.into_action() else { return };
+            if targets.contains(&action) {
+                last_user = Some(user);
+            }
+            seen += 1;
             if items.len() < SAMPLED {
                 items.push(item);
             } else if let Some(place) = items.get_mut(fastrand::usize(..seen)) {

@@ -21,8 +21,18 @@ pub struct Cli {
 }
 
 const NEED_NO_PIPELINE: [&str; 4] = ["check", "replay", "evaluate", "completions"];
-const READ_EVENTS: [&str; 9] =
-    ["local", "check", "replay", "evaluate", "run", "worker", "send", "forget", "dead-letters"];
+const READ_EVENTS: [&str; 10] = [
+    "local",
+    "check",
+    "replay",
+    "evaluate",
+    "run",
+    "worker",
+    "send",
+    "catalogue",
+    "forget",
+    "dead-letters",
+];
 
 impl Cli {
     /// Every command accepts every setting, but its help shows only the groups that it uses.
@@ -102,7 +112,7 @@ pub enum Command {
     /// Report an experiment: each arm's clicks, targets and value, and the lift
     #[command(after_help = "Example: nextact report --target buy --report lift.html")]
     Report(report::Args),
-    /// Report the lift over the users whom the setting holdout keeps out
+    /// Compare users who get personal lists with the holdout group, who get only trending items
     #[command(after_help = "Example: nextact holdout --target buy")]
     Holdout(report::HoldoutArgs),
     /// Print lists as they are published

@@ -11,7 +11,7 @@ pub fn check(output: &Path, inputs: &[Option<&Path>]) -> anyhow::Result<()> {
     };
     anyhow::ensure!(
         !inputs.iter().flatten().any(is_same),
-        "{} is read, so it cannot be written too",
+        "{} is an input of this command; choose another output file",
         output.display()
     );
     let folder = output.parent().filter(|folder| !folder.as_os_str().is_empty());

@@ -60,7 +60,7 @@ pub enum BusError {
     Unreadable { partition: Partition, offset: i64 },
     #[error("offset {offset} of {partition} cannot be read: {reason}")]
     Corrupt { partition: Partition, offset: i64, reason: String },
-    #[error("Kafka refused a message for {topic}: {code}")]
+    #[error("Kafka refused a message for {topic}: {code}. Check the topic's settings and ACLs")]
     Refused { topic: String, code: RDKafkaErrorCode },
     #[error("a message for {topic} was not delivered: {code}")]
     Undelivered { topic: String, code: RDKafkaErrorCode },

@@ -104,9 +104,10 @@ impl Expression {
     pub fn check_cost(&self) -> Result<(), String> {
         let given_up = *self.0.given_up.lock().expect("no holder panics");
         match given_up.is_some_and(|at| at.elapsed() < Duration::from_mins(1)) {
-            true => {
-                Err(format!("the expression {:?} takes too long on this catalogue", self.source()))
-            }
+            true => Err(format!(
+                "the expression {:?} takes too long on this catalogue; simplify it, or also require a category or an attribute's value",
+                self.source()
+            )),
             false => Ok(()),
         }
     }

@@ -43,7 +43,9 @@ pub(crate) enum Protocol {
 
 #[derive(ValueEnum, Clone, Copy, Debug, PartialEq)]
 pub(crate) enum HiddenItem {
+    /// Any item on which they took the target action
     Random,
+    /// That of their last target action
     Last,
 }
 

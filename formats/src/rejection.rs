@@ -25,13 +25,17 @@ pub enum Rejection {
         "the time {0:?} would be in the early 1970s; if it is cut off, fix it, and otherwise give its unit with --time-format, such as days"
     )]
     Early(String),
-    #[error("the time {0:?} is a placeholder for a time that is not set")]
+    #[error(
+        "the time {0:?} is a placeholder for a time that is not set; fix it, or check --time-field"
+    )]
     Unset(String),
     #[error("the date {0:?} may be day/month or month/day; say which with --date-order dmy or mdy")]
     DateOrder(String),
     #[error("{0:?} was rounded by a spreadsheet; export the column again as text")]
     Rounded(String),
-    #[error("the time {0} is more than five minutes in the future")]
+    #[error(
+        "the time {0} is more than five minutes in the future; check its source's clock, --time-zone and --time-format"
+    )]
     Future(Timestamp),
 }
 

@@ -121,9 +121,11 @@ fn read_from<E: From<BusError>>(
     let mut last_read = Instant::now();
     while !reader.has_caught_up_everywhere() {
         if last_read.elapsed() > PATIENCE {
-            return Err(
-                BusError::Kafka(format!("timed out reading {}", topics.dead_letters)).into()
-            );
+            return Err(BusError::Kafka(format!(
+                "timed out reading {}; check the brokers and try again",
+                topics.dead_letters
+            ))
+            .into());
         }
         reader.poll(Duration::from_millis(100), |message| {
             let [topic, partition, offset, kind, cause] = [
@@ -164,7 +166,7 @@ impl Letter<'_> {
     pub fn retry(&self, sources: &Sources, wall: Timestamp) -> Result<Retried, IngestError> {
         if self.message.header(headers::TRUNCATED).is_some() {
             return Ok(Retried::Rejected(Rejection::Malformed(
-                "the dead letter was cut short, so it cannot be retried".into(),
+                "the dead letter was cut short, so it cannot be retried; send the original from its topic and offset".into(),
             )));
         }
         let produced = self.message.header(headers::TIME).and_then(|time| time.parse().ok());

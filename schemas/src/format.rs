@@ -77,7 +77,7 @@ pub fn pack<T: Serialize + ?Sized>(value: &T, bytes: &mut Vec<u8>) {
         .expect("our types encode, and a Vec takes any write");
 }
 
-/// The same in every process, for equal values.
+/// The same in every process, for equal values that hold no hash map.
 pub fn digest(value: &impl Serialize) -> u64 {
     let mut bytes = Vec::with_capacity(256);
     pack(value, &mut bytes);

@@ -32,6 +32,10 @@ pub fn run(settings: &Settings, args: &Args) -> anyhow::Result<()> {
     let store = connect::store(settings)?;
     let mut periods = store.experiments()?;
     if let Some(name) = &args.experiment {
+        ensure!(
+            !periods.is_empty(),
+            "no experiment has run; set one up with [experiment] in the settings"
+        );
         let known = Vec::from_iter(periods.iter().map(|period| period.split.name.clone()));
         periods.retain(|period| period.split.name == *name);
         ensure!(

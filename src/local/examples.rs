@@ -25,7 +25,7 @@ pub fn text(log: Option<&Backfill>, http: SocketAddr) -> String {
     )
 }
 
-/// For the log's last user and its most frequent item.
+/// For the log's last buyer and its most frequent item.
 fn of_log(log: &Backfill) -> Option<[String; 7]> {
     let mut counts = BTreeMap::new();
     log.items.iter().for_each(|item| *counts.entry(item).or_insert(0) += 1);

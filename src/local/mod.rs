@@ -148,7 +148,7 @@ pub fn run(args: Args, mut settings: Settings, flags: &Flags) -> anyhow::Result<
         let model = worker
             .live
             .model_label()
-            .context("the model did not go live; the log above says why")?;
+            .context("the model did not go live; see the messages above")?;
         println!(
             "Stored {events} of {} events from {source} and published lists from {model} in {:.1} s.",
             actions.total(),

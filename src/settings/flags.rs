@@ -17,7 +17,7 @@ pub struct Flags {
     /// The actions that reject an item, such as refund
     #[arg(long, global = true, value_name = "ACTION,...")]
     negative: Vec<String>,
-    /// The model to fit [default: blend]. replay and evaluate compare several, with commas between
+    /// The model to fit, blend by default. replay and evaluate compare several, with commas between
     #[arg(long, global = true)]
     model: Vec<String>,
     /// Any setting, such as list_length=20 or kafka.security.protocol=ssl
@@ -85,7 +85,7 @@ struct InputFlags {
     /// Names for the columns of a file without a header, such as user,item,-,action,time
     #[arg(long, global = true, value_name = "NAME,...", allow_hyphen_values = true)]
     columns: Vec<String>,
-    /// The text between a file's columns [default: recognised]
+    /// The text between a file's columns [default: detected]
     #[arg(long, global = true, value_name = "TEXT")]
     delimiter: Option<String>,
     /// User ids to skip, such as one that all guests share
@@ -100,7 +100,7 @@ struct InputFlags {
     /// Skip every action but these
     #[arg(long, global = true, value_name = "ACTION,...")]
     only: Vec<String>,
-    /// s, ms, us, ns, days, spreadsheet or a strftime pattern [default: recognised]
+    /// s, ms, us, ns, days, spreadsheet or a strftime pattern [default: detected]
     #[arg(long, global = true, value_name = "FORMAT")]
     time_format: Option<String>,
     /// How to read 01/02/2027: dmy or mdy
@@ -109,7 +109,7 @@ struct InputFlags {
     /// The zone of times that name none, such as Europe/Rome [default: UTC]
     #[arg(long, global = true, value_name = "ZONE")]
     time_zone: Option<String>,
-    /// Take events before this time, such as 2027-01-01T00:00:00Z, from logs and the rest from topics
+    /// Read events before this time from files, and later ones from topics. Example: 2027-01-01T00:00:00Z
     #[arg(long, global = true, value_name = "TIME")]
     cutover: Option<String>,
     /// Report a log's bad rows and go on without them

@@ -51,7 +51,9 @@ impl Settings {
             .keys()
             .find(|action| !self.roles().barring().any(|barring| barring == *action))
         {
-            bail!("the setting bar_for.{action} names neither a --target nor a --negative action");
+            bail!(
+                "the setting bar_for.{action} names neither a --target nor a --negative action; add it to one, or remove the key"
+            );
         }
         let decides =
             |it: &&Action| self.roles().of(it) != Role::Other || Kind::of(it) != Kind::Action;

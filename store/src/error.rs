@@ -27,7 +27,7 @@ pub enum StoreError {
     Credentials(&'static str),
     #[error("the bucket of the store {0} does not exist; check --store, or create the bucket")]
     NoBucket(String),
-    #[error("{0} is missing from the store")]
+    #[error("{0} is missing from the store; check --store and the bucket's lifecycle rules")]
     Missing(String),
     #[error("{name}: {cause}")]
     Format { name: String, cause: FormatError },

@@ -29,7 +29,7 @@ fn the_printed_line_produces_an_event_and_its_list_is_shown() {
 #[test]
 fn the_printed_requests_are_for_the_logs_own_user_and_item() {
     let folder = tempfile::tempdir().unwrap();
-    let log = "user,item,action,time\nb,x,buy,1700000000\nb,y&z,buy,1700000001\na+1,y&z,view,1700000002\n";
+    let log = "user,item,action,time\na+1,x,buy,1700000000\na+1,y&z,view,1700000001\nb,y&z,view,1700000002\n";
     std::fs::write(folder.path().join("log.csv"), log).unwrap();
     let local = Process::spawn(
         nextact().args(["local", "log.csv", "--http", "127.0.0.1:0"]).current_dir(&folder),

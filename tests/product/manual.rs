@@ -18,7 +18,10 @@ fn run_guides(names: &[&str], brokers: &str) -> String {
     let script: String =
         page.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap()).collect();
     let http = format!("127.0.0.1:{}", free_port());
-    let script = script.replace("localhost:9092", brokers).replace("127.0.0.1:8480", &http);
+    let script = script
+        .replace("localhost:9092", brokers)
+        .replace("127.0.0.1:8480", &http)
+        .replace("127.0.0.1:8490", &http);
     let path = format!(
         "{}:/usr/bin:/bin",
         Path::new(env!("CARGO_BIN_EXE_nextact")).parent().unwrap().display()

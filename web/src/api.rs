@@ -198,7 +198,9 @@ fn with_request<T>(
         .get(placement)
         .map_err(|it| Failure(StatusCode::NOT_FOUND, it.to_string()))?;
     if rules.objective.needs_item() && items.is_empty() {
-        return Err(Failure::bad_request(format!("the placement {placement} needs an item")));
+        return Err(Failure::bad_request(format!(
+            "the placement {placement} needs an item; add item=ID to the request"
+        )));
     }
     let catalogue = view.catalogue();
     filters.iter().try_for_each(|it| catalogue.check(it)).map_err(Failure::bad_request)?;

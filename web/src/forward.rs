@@ -144,7 +144,7 @@ pub async fn prove_answer(
     {
         return Err(Failure(
             StatusCode::UNAUTHORIZED,
-            "the body is not the one that was sent".into(),
+            "the body does not match its signature; check any proxy between the workers".into(),
         ));
     }
     let (mut head, body) = next.run(Request::from_parts(head, body.into())).await.into_parts();

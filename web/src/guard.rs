@@ -54,7 +54,7 @@ impl Guard {
             // A web page can point a name of its own at 127.0.0.1, and so read the answers.
             Self::Loopback if names_another_host(headers) => refuse(
                 StatusCode::FORBIDDEN,
-                "without the setting http_token, ask for localhost or an IP address",
+                "this host name is refused; use localhost or an IP address in the URL, or set http_token",
             ),
             Self::Loopback => Ok(()),
         }

@@ -81,17 +81,18 @@ fn routes(Site { readiness, token, worker }: Site, address: SocketAddr) -> Route
         .route("/metrics", get(metrics))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready));
+    let hint = match worker {
+        Some(_) => "/openapi.json lists the routes",
+        None => "a trainer serves only /metrics, /healthz and /readyz",
+    };
     if let Some((live, sources)) = worker {
         let guard = from_fn_with_state((Guard::new(token, address), live.clone()), guard::admit);
         let proof = from_fn_with_state(live.clone(), forward::prove_answer);
         let api = api::routes(live.clone()).route_layer(proof);
         routes = routes.merge(api.merge(console::routes(live, sources)).route_layer(guard));
     }
-    routes.fallback(async || {
-        Failure(
-            StatusCode::NOT_FOUND,
-            "there is nothing at this path; /openapi.json lists the routes".into(),
-        )
+    routes.fallback(async move || {
+        Failure(StatusCode::NOT_FOUND, format!("there is nothing at this path; {hint}"))
     })
 }
 

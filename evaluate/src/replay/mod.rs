@@ -179,6 +179,7 @@ pub(crate) fn run(
 ) -> Result<Report, Error> {
     production.placements.check(&args.placement, production.catalogue)?;
     experiment.log.pool_variants(production.catalogue);
+    let refits = args.refits.unwrap_or(default_refits(experiment.log.len()));
     if args.validation {
         let cut = experiment.log.cut();
         experiment.log = experiment.log.filtered(|_, step| step.time < cut);
@@ -196,7 +197,6 @@ pub(crate) fn run(
     }
     let first_times = first_times(log);
     let items = first_times.len();
-    let refits = args.refits.unwrap_or(default_refits(log.len()));
     let schedule = Schedule::new(log, items, &cases, refits);
     let (mut rules, length) = (rules.clone(), rules.length);
     if args.no_fill {
@@ -311,7 +311,7 @@ pub(crate) fn run(
         .extend((every > 1).then(|| format!("One case in {every} is judged; see --most-cases.")));
     if args.refits.is_none() && refits < REFITS {
         report.notes.push(format!(
-            "The log is large, so refits are fewer than usual, which lowers the figures of fitted models. --refits {REFITS} takes longer."
+            "The log is large, so refits are cut from {REFITS} to {refits}, which lowers the models' figures. Give --refits {REFITS} for the full run."
         ));
     }
     if length < LIST_LENGTH {
@@ -323,7 +323,7 @@ pub(crate) fn run(
 }
 
 fn default_refits(events: usize) -> u32 {
-    (FITTED_EVENTS / events).clamp(1, REFITS as usize) as u32
+    (FITTED_EVENTS / events.max(1)).clamp(1, REFITS as usize) as u32
 }
 
 fn first_times(log: &Log) -> HashMap<&ItemId, Timestamp> {

@@ -84,9 +84,9 @@ pub fn read_feed(path: &Path, mapping: &FeedMapping, input: &Mapping) -> Result<
                         translations.push(row);
                         Ok(())
                     }
-                    row if is_untyped && is_total(&row) => {
-                        Err(Rejection::Malformed("this row looks like a total, not an item".into()))
-                    }
+                    row if is_untyped && is_total(&row) => Err(Rejection::Malformed(
+                        "this row looks like a total, not an item; delete it".into(),
+                    )),
                     row => products.add(row, has_variant_rows),
                 }
             });

@@ -123,10 +123,10 @@ impl ItemMessages {
             key.clone().filter(|_| !named.is_some_and(is_own)).map(|key| self.item_of(key));
         let row = decoder.row(fields, expected.as_ref().map(ItemId::as_str), false)?;
         let item = row.item.clone().ok_or(Rejection::Missing(Field::Item))?;
-        if expected.is_some_and(|key| key != item) {
-            return Err(Rejection::Malformed(
-                "the message's key and its item are different ids".into(),
-            )
+        if let Some(key) = expected.filter(|key| *key != item) {
+            return Err(Rejection::Malformed(format!(
+                "its key names {key} and its body {item}; key each message by its item"
+            ))
             .into());
         }
         self.items_by_key.extend(key.filter(|key| *key != item).map(|key| (key, item.clone())));

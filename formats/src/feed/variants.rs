@@ -48,7 +48,7 @@ impl Products {
             Entry::Occupied(earlier) => {
                 let item = earlier.key().as_str();
                 return Err(Rejection::Malformed(format!(
-                    "an earlier row says something else of the item {item:?}"
+                    "the item {item:?} is in two rows that disagree; remove one, or check catalogue_item"
                 )));
             }
         }

@@ -158,7 +158,7 @@ impl Abandonments {
         let expired = due.drain(..due.partition_point(|(time, _)| *time < oldest)).count();
         if expired > 0 {
             tracing::warn!(
-                "{expired} watched actions get no message, because it would be later than abandoned.expires allows"
+                "{expired} abandoned carts get no message, because it would be later than abandoned.expires allows"
             );
         }
         for due in due.chunks(AT_ONCE) {
