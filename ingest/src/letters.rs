@@ -83,8 +83,13 @@ fn count_latest(
             let text =
                 String::from_utf8_lossy(payload.map_or(&[], |it| &it[..it.len().min(SHOWN_BYTES)]));
             let example = format!("{cause}, at offset {offset} of {topic}/{partition}: {text}");
+            // Two producers may lack different fields, and one example would hide the other.
+            let kind = match cause.split_once(" is missing") {
+                Some((field, _)) if *kind == "missing_field" => format!("missing_{field}"),
+                _ => kind.to_string(),
+            };
             all.push(Rejects {
-                kind: kind.to_string(),
+                kind,
                 is_fault: true,
                 messages: 1,
                 last: message.timestamp(),

@@ -234,12 +234,26 @@ impl Local<'_> {
 
         let supervisor = &mut self.process.supervisor;
         worker.start(settings, lists.map(Lists::group), supervisor)?;
-        trainer::start(trainer::all(settings, &worker.pipeline.store)?, settings, supervisor);
         let stop = &worker.pipeline.stop;
         let fed = feed(stop).and_then(|()| self.wait_until_stored());
+        let fed = fed.and_then(|()| self.start_trainer());
         let shown = fed
             .and_then(|()| ticker::run(&worker.pipeline, &settings.sources()?, shop, &invitation));
         if stop.is_requested() { Ok(()) } else { shown }
+    }
+
+    /// Once snapshots hold all that is stored, so that the first model knows the whole log.
+    fn start_trainer(&mut self) -> anyhow::Result<()> {
+        let (store, supervisor) = (&self.worker.pipeline.store, &mut self.process.supervisor);
+        for sessions in self.worker.shards.owned() {
+            let (shard, events) = (sessions.shard(), sessions.events());
+            let is_held = |held| held >= events.min(sessions.events());
+            supervisor.wait_until(|| {
+                Ok(store.latest_manifest(shard).is_ok_and(|it| is_held(it.events)))
+            })?;
+        }
+        trainer::start(trainer::all(self.settings, store)?, self.settings, supervisor);
+        Ok(())
     }
 
     fn wait_until_stored(&self) -> anyhow::Result<()> {

@@ -154,7 +154,14 @@ fn set(tree: &mut Table, key: &str, value: Value) -> anyhow::Result<()> {
         };
         if OPEN_TABLES.contains(&head.replace('-', "_").as_str()) {
             ensure!(head != "kafka" || shown(rest) == rest, "there is no setting {}", shown(key));
-            inner.insert(rest.to_owned(), text_of(value).into());
+            let text = text_of(value);
+            // Once it is typed, an error no longer knows the key.
+            ensure!(
+                head == "kafka" || humantime::parse_duration(&text).is_ok(),
+                "the setting {} must be a duration, such as 30d",
+                shown(key)
+            );
+            inner.insert(rest.to_owned(), text.into());
             return Ok(());
         }
         (table, path) = (inner, rest);

@@ -16,6 +16,8 @@ pub struct Status {
     at: Timestamp,
     /// What is wrong now.
     problems: Vec<String>,
+    /// What stops nothing, but needs a look.
+    notices: Vec<String>,
     #[serde(flatten)]
     lag: Lag,
     /// As the workers count them, and for a shard with no worker as its snapshot does.
@@ -132,12 +134,14 @@ impl Status {
                 .trainer_report()?
                 .map(|it| Trainer { running: it.is_running(at), report: it }),
             last_failure: None,
+            notices: Vec::new(),
             workers,
         };
         status.problems.extend(status.find_problems());
         status.last_failure = store
             .last_failure(status.at)?
             .map(|it| LastFailure { cured: status.is_cured(&it), failure: it });
+        status.notices = status.find_notices();
         Ok(status)
     }
 }

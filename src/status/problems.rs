@@ -3,11 +3,14 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use nextact_formats::Skip;
+use nextact_schemas::Timestamp;
 use nextact_store::{Failure, REPORT_EVERY};
 
-use super::{Status, Trainer, listed};
+use super::{LastFailure, Status, Trainer, listed};
 
 const LATE: Duration = Duration::from_mins(5);
+const RECENT: Duration = Duration::from_mins(10);
 
 impl Status {
     pub(super) fn find_problems(&self) -> Vec<String> {
@@ -23,6 +26,27 @@ impl Status {
             self.other_rules(),
         ];
         reported.chain(found.into_iter().flatten()).collect()
+    }
+
+    pub(super) fn find_notices(&self) -> Vec<String> {
+        let is_recent = |time: Option<Timestamp>| time > Some(self.at - RECENT);
+        let rejects = || self.rejects.iter().filter(|it| is_recent(it.last));
+        let failed = self.last_failure.as_ref().filter(|it| is_recent(Some(it.failure.at)));
+        let failed = failed.map(|LastFailure { failure: Failure { at, process, .. }, cured }| {
+            let sequel = if *cured { "its work goes on" } else { "check its log" };
+            format!("{process} had a failure {}; {sequel}", self.ago(Some(*at)))
+        });
+        let others = [
+            rejects().any(|it| it.is_fault).then_some(
+                "messages have lately been refused; see their causes below, fix the producer or the mapping, and run `nextact dead-letters --retry`",
+            ),
+            rejects().any(|it| it.kind == Skip::NoItem.label()).then_some(
+                "messages have lately been skipped for having no item; if they should have one, see their fields below",
+            ),
+            (self.workers.iter().any(|it| !it.ready))
+                .then_some("a worker is catching up, and its users' lists wait for that"),
+        ];
+        failed.into_iter().chain(others.into_iter().flatten().map(String::from)).collect()
     }
 
     pub(super) fn is_cured(&self, failure: &Failure) -> bool {

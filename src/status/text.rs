@@ -18,6 +18,7 @@ impl fmt::Display for Status {
         let letters = self.lag.dead_letters.map_or("unknown".into(), |letters| letters.to_string());
         let sections = [
             ("Problems", problems),
+            ("Needs a look", self.notices.clone()),
             ("Lag", vec![self.lag.describe()]),
             ("Freshness", vec![self.describe_freshness()]),
             ("Model", self.describe_models()),

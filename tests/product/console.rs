@@ -75,6 +75,8 @@ fn its_verdict_follows_dead_and_frozen_processes_and_causes_outlive_a_restart() 
     pipeline.produce_json(&vec![json!({"user": "u", "itme": "x", "action": "view"}); 50]);
     let causes = ["malformed\tdead letter\t6", "no item\tskipped\t50", "\"itme\"", "needs a look"];
     browser.wait_for("body", &causes);
+    let status = pipeline.run(&["status"]);
+    assert!(status.contains("Needs a look") && status.contains("lately been refused"), "{status}");
     drop(trainer);
     first.stop();
     browser.wait_for("#verdict", &["The state is unknown"]);

@@ -40,6 +40,7 @@ fn the_printed_requests_are_for_the_logs_own_user_and_item() {
         let list = output_of(Command::new("curl").args(["--silent", &url]));
         list.contains(r#""user":"a+1""#) && list.contains("y&z")
     });
+    assert!(local.line_with("fitted ").contains("on 3 events of 2 users"));
     local.stop();
 }
 

@@ -125,7 +125,7 @@ fn an_output_never_overwrites_the_log() {
     for command in
         ["replay log --cases ./log", "evaluate log --report log", "local log --once --lists log"]
     {
-        assert!(failure_of(&mut folder.command(command)).contains("cannot be written too"));
+        assert!(failure_of(&mut folder.command(command)).contains("choose another output file"));
     }
 }
 

@@ -89,7 +89,8 @@ fn the_guides_lead_from_an_export_to_a_proven_lift() {
         output.contains(r#""item":"KIT-3","actions":["cart"],"last_action":"cart""#),
         "{output}"
     );
-    for text in ["\nlists ", "Credited to home", "model gets more targets per user than current."] {
+    for text in ["\n lists ", "Credited to home", "model gets more targets per user than current."]
+    {
         assert!(output.contains(text), "{output}");
     }
 }

@@ -113,7 +113,7 @@ fn a_bad_placement_is_refused_by_its_name() {
     let pipeline = Pipeline::new();
     for (setting, cause) in [
         ("placements.home.length=3", "needs `from`"),
-        ("placements.home.from=home", "circle"),
+        ("placements.home.from=home", "cycle"),
         ("placements.home.from=nxt", "there is no \"nxt\""),
         ("placements.similar.length=0", "from 1 to 200"),
         ("placements.similar.lenght=3", "unknown field `lenght`"),

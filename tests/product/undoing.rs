@@ -62,6 +62,7 @@ fn dead_letters_are_listed_by_cause_and_count_once_however_often_they_are_retrie
         listed.contains("1  missing_field from") && listed.contains("user is missing"),
         "{listed}"
     );
+    assert!(pipeline.run(&["status"]).contains("1 missing_user: "));
     assert!(!pipeline.run(&["dead-letters", "--cause", "malformed"]).contains("missing_field"));
 
     pipeline.set("input__user", "buyer");

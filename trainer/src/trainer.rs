@@ -197,7 +197,7 @@ fn report(outcome: Result<Outcome, TrainError>, alarm: &mut Alarm, is_waiting: &
     let was_waiting = std::mem::take(is_waiting);
     match outcome {
         Ok(Outcome::Published(card) | Outcome::UpToDate(card)) => match &card.rejection {
-            Some(why) => alarm.raise(format!("{} does not go live: {why}", card.label())),
+            Some(why) => alarm.raise(format!("{} does not go live: {why}. The live model stays, and the next refit is checked anew", card.label())),
             None => alarm.clear(),
         },
         Err(

@@ -3,7 +3,6 @@
 import { ago, count, h, line, quiet, secondsBetween, show, span, sum, table, utc, words } from "./page.js";
 
 const STALE_SECONDS = 10;
-const RECENT_SECONDS = 600;
 const STALLED_SECONDS = 30;
 const RATES_KEPT = 60;
 
@@ -35,17 +34,10 @@ function unknown(trouble) {
   return ["bad", `The state is unknown: ${trouble ?? "the worker does not answer"}.`, [advice]];
 }
 
-function judge({ problems: reported, last_failure: failure, rejects, workers, behind_transactions, at }) {
+function judge({ problems: reported, notices, behind_transactions, at }) {
   const cure = behind_transactions ? "A producer has left a transaction open; end it." : "Check the workers' logs.";
   const problems = [...reported, ...(isStalled(at) ? [`Messages are waiting, and none is being stored. ${cure}`] : [])];
   if (problems.length) return ["bad", problems.length > 1 ? `${problems.length} things are wrong.` : "Something is wrong.", problems];
-  const isRecent = (time) => time && secondsBetween(time, at) < RECENT_SECONDS;
-  const notices = [
-    failure && isRecent(failure.at) && `${failure.process} failed at ${utc(failure.at)}: ${failure.message}. ${failure.cured ? "Its work goes on." : "Check its log."}`,
-    rejects.some((cause) => cause.is_fault && isRecent(cause.last)) && "Messages have lately been refused. See their causes below, fix the producer or the mapping, and run `nextact dead-letters --retry`.",
-    rejects.some((cause) => cause.kind === "no_item" && isRecent(cause.last)) && "Messages have lately been skipped for having no item. If they should have one, see their fields below.",
-    workers.some((worker) => !worker.ready) && "A worker is catching up, and its users' lists wait for that.",
-  ].filter(Boolean);
   return notices.length ? ["notice", "It is running, and something needs a look.", notices] : ["good", "All is well.", []];
 }
 

@@ -40,7 +40,7 @@ export async function showReport() {
 function arms(rows) {
   const percent = (share) => `${share < 0 ? "" : "+"}${(100 * share).toFixed(1)}%`;
   const lift = (it) => (it ? `, ${percent(it.value)} (${it.interval?.map(percent).join(" to ") ?? "too few"})` : "");
-  const cell = (figure) => (figure.value == null ? "–" : figure.value.toFixed(4) + lift(figure.lift));
-  const row = (it) => [it.arm, count(it.users), count(it.impressions), ...[it.click_through, it.targets_per_user, it.value_per_user].map(cell)];
+  const cell = (figure, scale = 1, unit = "") => (figure.value == null ? "–" : (scale * figure.value).toFixed(unit ? 2 : 4) + unit + lift(figure.lift));
+  const row = (it) => [it.arm, count(it.users), count(it.impressions), cell(it.click_through, 100, "%"), cell(it.targets_per_user), cell(it.value_per_user)];
   return table(["Arm", "Users", "Impressions", "Click-through", "Targets per user", "Value per user"], rows.map(row));
 }

@@ -26,6 +26,8 @@ use lookups::{Answer, Lookups};
 pub use start::Start;
 
 const CHECK_AN_END_EVERY: Duration = Duration::from_millis(500);
+/// About fifteen seconds, in which brokers would have learned of a new topic.
+const LOOKUPS_FOR_A_TOPIC: u32 = 60;
 /// It also bounds a batch's unpacked size. librdkafka triples its buffer until the batch fits, so
 /// a third of this, 170 MiB, is always read.
 const RECEIVE_BYTES: &str = "536870912";
@@ -306,6 +308,12 @@ impl Reader {
                 self.slots[place].phase = Phase::Fetching;
             }
             Err(denied @ BusError::Denied { .. }) => return Err(denied),
+            // Its reader would otherwise wait for ever, and never come to the publisher's error.
+            Err(BusError::NoTopic(topic))
+                if failures >= LOOKUPS_FOR_A_TOPIC && !self.slots[place].cursor.has_caught_up =>
+            {
+                return Err(BusError::Deleted(topic));
+            }
             Err(error) => {
                 if failures >= 8 && failures.is_power_of_two() {
                     tracing::warn!("cannot read {partition} yet, retrying: {error}");

@@ -93,16 +93,18 @@ fn columns(rows: &[Row]) -> Vec<Vec<String>> {
             HumanCount(row.impressions).to_string(),
         ]
     }));
-    type Figure = (&'static str, fn(&Row) -> &Comparison);
+    type Figure = (&'static str, fn(&Row) -> &Comparison, fn(Option<f64>) -> String);
+    let percent =
+        |share: Option<f64>| share.map_or(NOTHING.into(), |it| format!("{:.2}%", 100.0 * it));
     let figures: [Figure; 3] = [
-        ("click-through", |row| &row.click_through),
-        ("targets per user", |row| &row.targets_per_user),
-        ("value per user", |row| &row.value_per_user),
+        ("click-through", |row| &row.click_through, percent),
+        ("targets per user", |row| &row.targets_per_user, number),
+        ("value per user", |row| &row.value_per_user, number),
     ];
-    for (name, figure) in figures {
+    for (name, figure, shown) in figures {
         names.extend([name].into_iter().chain((rows.len() > 1).then_some("\u{a0} lift")));
         for (column, row) in columns.iter_mut().zip(rows) {
-            column.push(number(figure(row).value));
+            column.push(shown(figure(row).value));
             column.extend((rows.len() > 1).then(|| lift(figure(row))));
         }
     }

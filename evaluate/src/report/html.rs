@@ -5,6 +5,16 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use super::table::number;
 use super::{Report, svg};
 
+const MEANINGS: [&str; 7] = [
+    "`hit_rate@10` is the share of cases whose item was in the first ten places.",
+    "`mrr@10` counts a hit as 1 in first place, 1/2 in second, and so on, and averages over the cases.",
+    "`mrr_touched@10` is that for the items that the user had already acted on.",
+    "`mrr_untouched@10` is that for the items that were new to the user.",
+    "`mrr_new@10` is that for the items that were newer than the model.",
+    "`mrr_tail@10` is that for the items outside the best-selling 1%.",
+    "`coverage` is the share of all items that were in some list.",
+];
+
 impl Report {
     /// What `--report` writes.
     pub fn to_html(&self) -> String {
@@ -13,19 +23,26 @@ impl Report {
             html! {
                 p.quiet { (prose(&self.method)) }
                 @for warning in &self.warnings { p.warning { (prose(warning)) } }
+                h2 { "Models, best first by " (self.headline.name()) }
+                (html_table(&self.ranking()))
+                p.quiet { (self.legend()) }
+                @for meaning in self.meanings() { p.quiet { (prose(meaning)) } }
+                @for note in &self.notes { p.quiet { (prose(note)) } }
                 dl {
                     @for count in &self.counts {
                         div { dt { (prose(count.label)) } dd { (count.shown) } }
                     }
                 }
-                h2 { "Models, best first by " (self.headline.name()) }
-                (html_table(&self.ranking()))
-                p.quiet { (self.legend()) }
-                @for note in &self.notes { p.quiet { (prose(note)) } }
                 div.charts { @for chart in &self.charts { (svg::draw(chart)) } }
                 details { summary { "Every figure" } (html_table(&self.every_figure())) }
             },
         )
+    }
+
+    /// Of the figures in the table.
+    fn meanings(&self) -> impl Iterator<Item = &'static str> {
+        let is_shown = |name: &str| name == self.headline.name() || self.columns.contains(&name);
+        MEANINGS.into_iter().filter(move |it| it.split('`').nth(1).is_some_and(is_shown))
     }
 
     /// A column of names, and one of values for each model.

@@ -71,6 +71,7 @@ impl OutputArgs {
         };
         if let Some(path) = &self.report {
             std::fs::write(path, page()).map_err(Error::writing(path))?;
+            let _ = writeln!(io::stderr(), "Wrote {}.", path.display());
         }
         printed
     }

@@ -14,23 +14,30 @@ use crate::{feed, logs};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A file, a folder of parts, or - for standard input
-    log: PathBuf,
-    /// Read it as a product feed. A file with no users is read as one by default
-    #[arg(long)]
-    catalogue: bool,
+    /// A file, a folder of parts, or - for standard input. One with no users is read as a feed
+    #[arg(required_unless_present = "catalogue")]
+    log: Option<PathBuf>,
+    /// A product feed to check
+    #[arg(long, value_name = "FILE")]
+    catalogue: Option<PathBuf>,
     /// Print JSON
     #[arg(long)]
     json: bool,
 }
 
 /// Fails, after printing what it found, wherever another command would refuse the file.
-pub fn run(settings: &Settings, Args { log: path, catalogue, json }: &Args) -> anyhow::Result<()> {
-    if *catalogue {
-        return check_feed(&feed::open(path, settings)?, path, settings, *json);
+pub fn run(settings: &Settings, Args { log, catalogue, json }: &Args) -> anyhow::Result<()> {
+    log.iter().try_for_each(|path| check_log_or_feed(path, settings, *json))?;
+    let Some(path) = catalogue else { return Ok(()) };
+    if log.is_some() {
+        println!();
     }
+    check_feed(&feed::open(path, settings)?, path, settings, *json)
+}
+
+fn check_log_or_feed(path: &Path, settings: &Settings, json: bool) -> anyhow::Result<()> {
     let refusal = match logs::open(path, settings) {
-        Ok(log) => return log::check(&log, settings, *json),
+        Ok(log) => return log::check(&log, settings, json),
         Err(refusal) => refusal,
     };
     let has_no_users = settings.input.preset.is_none()
@@ -47,8 +54,10 @@ pub fn run(settings: &Settings, Args { log: path, catalogue, json }: &Args) -> a
         describes && 2 * feed.report.bad_rows < feed.report.rows
     };
     match (has_no_users && path.exists()).then(|| feed::open(path, settings).ok()).flatten() {
-        Some(feed) if describes_items(&feed) => check_feed(&feed, path, settings, *json),
-        _ if has_no_users => anyhow::bail!("{refusal}. If it is a catalogue, give --catalogue"),
+        Some(feed) if describes_items(&feed) => check_feed(&feed, path, settings, json),
+        _ if has_no_users => {
+            anyhow::bail!("{refusal}. If it is a catalogue, give it as --catalogue FILE")
+        }
         _ => Err(refusal.into()),
     }
 }
@@ -67,7 +76,7 @@ fn check_feed(feed: &Feed, path: &Path, settings: &Settings, json: bool) -> anyh
         });
         println!("{findings:#}");
     } else {
-        println!("This is a catalogue, not a log of events.");
+        println!("{} is read as a catalogue.", path.display());
         print!("{}", feed::describe(feed));
     }
     feed::judge(feed, path, settings)
