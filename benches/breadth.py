@@ -3,6 +3,7 @@
 Both are The Complete Journey, whose histories are long: a hundredth of its households, and all of them.
 """
 
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -46,7 +47,8 @@ def endpoints(ours: Worker, user: int, item: int) -> Timings:
 
     of_user = [f"/v1/users/USER/{name}" for name in ("list", "sessions", "events")]
     others = ["/v1/items/ITEM/similar", "/v1/basket?item=ITEM", "/v1/trending", "/dashboard.json", "/metrics"]
-    for path in of_user + others:
+    placements = ["next?user=USER", "together?user=USER&item=ITEM", "again?user=USER", "best-sellers"]
+    for path in of_user + [f"/v1/lists/{placement}" for placement in placements] + others:
         yield f"`{path}`", f"{1000 * median(once(path) for _ in range(9)):.1f} ms"
 
 
@@ -63,9 +65,10 @@ def live(log: pd.DataFrame, path: Path) -> Timings:
         yield "`trainer --once`", seconds("trainer", "--once", *ours.flags)
         ours.wait(lambda: ours.metric("model_swaps_total") > 0)
         yield from endpoints(ours, busiest, log.item.mode()[0])
-        for command in ("export", "report", "status", "models"):
+        for command in ("export", "lists", "report", "status", "models", "dead-letters"):
             yield f"`{command}`", seconds(command, *ours.flags)
         yield "`export --user`", seconds("export", "--user", busiest, *ours.flags)
+        yield "`purge --dry-run`", seconds("purge", "--action", "buy", "--dry-run", *ours.flags)
         yield "`forget`", seconds("forget", busiest, *ours.flags)
 
 
@@ -77,6 +80,7 @@ def run(folder: Path) -> None:
         table["Events"].append(f"{len(log):,}")
         for name, figure in (*formats(log, folder), *offline(path), *live(log, path)):
             table[name].append(figure)
+            print(name, figure, file=sys.stderr)
     for name, figures in table.items():
         row(name, *figures)
     row("`replay`, Deskdrop", seconds("replay", folder / "deskdrop.csv", "--target", "like"), "")
