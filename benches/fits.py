@@ -89,10 +89,12 @@ def neighbours(folder: Path) -> None:
         cosine, peer_rate = ours(path, "cosine", "cosine.neighbours=100"), list_rate(model, baskets.astype(float))
         compare_fits(f"Cosine neighbours, k = 100, {log}", cosine["fit"], peers)
         compare_lists(f"Lists from them, {log}", cosine["rate"], peer_rate)
-        compare_lists(f"Lists from `blend`, {log}", ours(path, "blend")["rate"], peer_rate)
-    # In those logs every touched item is barred. Here they are candidates, and carry `intent`.
-    rate = ours(folder / "deskdrop.csv", "blend", "--target", "like")["rate"]
-    row("Lists from `blend`, deskdrop", f"{rate:,.0f}/s", "", "")
+
+
+def blend(folder: Path) -> None:
+    """No peer makes such lists. In Deskdrop touched items are candidates too, and carry `intent`."""
+    for log, *flags in (*((log,) for log in LOGS), ("deskdrop", "--target", "like")):
+        row(f"Lists from `blend`, {log}", f"{ours(folder / f'{log}.csv', 'blend', *flags)['rate']:,.0f}/s")
 
 
 def loss(matrix: csr_matrix, users: Any, items: Any) -> float:

@@ -18,6 +18,7 @@ PARTS = {
     "neighbours": fits.neighbours,
     "factors": fits.factors,
     "gcp": fits.gcp,
+    "blend": fits.blend,
     "backlog": streams.backlog,
     "encodings": streams.encodings,
     "serving": streams.serving,

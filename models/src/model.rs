@@ -90,7 +90,9 @@ pub enum FitError {
 /// Runs on the current rayon pool.
 pub fn fit(name: ModelName, training: &Training) -> Result<Model, FitError> {
     training.settings.validate()?;
-    let fitted = name.fit(training);
-    let coding = Coding { popularity: popularity(training), ..training.coding() };
+    let (fitted, coding) = rayon::join(
+        || name.fit(training),
+        || Coding { popularity: popularity(training), ..training.coding() },
+    );
     Ok(Model { name, coding, fitted, caps: training.take_caps() })
 }

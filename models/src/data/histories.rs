@@ -1,5 +1,6 @@
 //! Every user's history at 24 bytes an event: what models are fitted on.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Duration;
@@ -114,6 +115,14 @@ impl Histories {
         let mut counts = ActionCounts::default();
         self.steps.iter().for_each(|step| counts.add(&self.actions.ids()[step.action as usize]));
         counts
+    }
+
+    /// Those that occur, commonest first.
+    pub(crate) fn commonest_actions(&self) -> impl Iterator<Item = &Action> {
+        let mut counts = Vec::from_iter(self.actions.ids().iter().map(|action| (0_u64, action)));
+        self.steps.iter().for_each(|step| counts[step.action as usize].0 += 1);
+        counts.sort_by_key(|(count, action)| (Reverse(*count), *action));
+        counts.into_iter().filter(|(count, _)| *count > 0).map(|(_, action)| action)
     }
 
     pub fn users(&self) -> usize {
