@@ -25,7 +25,6 @@ use fetcher::{Fetched, Fetcher, Notice, RawMessage};
 use lookups::{Answer, Lookups};
 pub use start::Start;
 
-const CHECK_AN_END_EVERY: Duration = Duration::from_millis(500);
 /// About fifteen seconds, in which brokers would have learned of a new topic.
 const LOOKUPS_FOR_A_TOPIC: u32 = 60;
 /// It also bounds a batch's unpacked size. librdkafka triples its buffer until the batch fits, so
@@ -37,7 +36,7 @@ const RECEIVE_BYTES: &str = "536870912";
 pub enum Urgency {
     /// On the way from an event to its list.
     Prompt,
-    /// Messages may gather for a quarter of a second.
+    /// Messages may gather for half a second.
     Relaxed,
 }
 
@@ -125,12 +124,12 @@ impl Reader {
         urgency: Urgency,
         more: &[(&str, &str)],
     ) -> Result<Self, BusError> {
-        let (wait, least_bytes) = match urgency {
-            Urgency::Prompt if bus.is_embedded() => ("5", "1"),
-            Urgency::Relaxed if bus.is_embedded() => ("50", "1"),
-            Urgency::Prompt => ("250", "1"),
-            // Or each message would cost a request.
-            Urgency::Relaxed => ("250", "262144"),
+        let (wait, least_bytes, check_an_end_ms) = match urgency {
+            Urgency::Prompt if bus.is_embedded() => ("5", "1", 500),
+            Urgency::Relaxed if bus.is_embedded() => ("50", "1", 500),
+            Urgency::Prompt => ("250", "1", 500),
+            // Or each message would cost a request, and an idle worker would make dozens a second.
+            Urgency::Relaxed => ("500", "262144", 5_000),
         };
         let defaults = [
             ("group.id", group),
@@ -150,7 +149,7 @@ impl Reader {
             (bus.connector.client(&[&defaults, more].concat(), ())?, Signal::default());
         // Log lines may be queued already, and only an empty queue raises the signal.
         ready.raise();
-        let timer = Timer::after(CHECK_AN_END_EVERY, Instant::now());
+        let timer = Timer::after(Duration::from_millis(check_an_end_ms), Instant::now());
         Ok(Self {
             fetcher: Fetcher::new(consumer, ready.clone()),
             lookups: Lookups::start(bus.clone(), ready.clone()),
