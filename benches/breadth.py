@@ -3,7 +3,6 @@
 Both are The Complete Journey, whose histories are long: a hundredth of its households, and all of them.
 """
 
-import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -80,7 +79,6 @@ def run(folder: Path) -> None:
         table["Events"].append(f"{len(log):,}")
         for name, figure in (*formats(log, folder), *offline(path), *live(log, path)):
             table[name].append(figure)
-            print(name, figure, file=sys.stderr)
     for name, figures in table.items():
         row(name, *figures)
     row("`replay`, Deskdrop", seconds("replay", folder / "deskdrop.csv", "--target", "like"), "")

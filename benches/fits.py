@@ -93,8 +93,10 @@ def neighbours(folder: Path) -> None:
 
 def blend(folder: Path) -> None:
     """No peer makes such lists. In Deskdrop touched items are candidates too, and carry `intent`."""
-    for log, *flags in (*((log,) for log in LOGS), ("deskdrop", "--target", "like")):
-        row(f"Lists from `blend`, {log}", f"{ours(folder / f'{log}.csv', 'blend', *flags)['rate']:,.0f}/s")
+    for log in (*LOGS, "deskdrop"):
+        flags = ["--target", "like"] if log == "deskdrop" else []
+        rate = ours(folder / f"{log}.csv", "blend", *flags)["rate"]
+        row(f"Lists from `blend`, {log}", f"{rate:,.0f}/s")
 
 
 def loss(matrix: csr_matrix, users: Any, items: Any) -> float:
