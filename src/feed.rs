@@ -104,16 +104,17 @@ pub fn load(
     ))
 }
 
-/// A low share means that the feed and the events name items differently.
 pub fn tell_coverage<'a>(feed: &Feed, items: impl Iterator<Item = &'a ItemId> + Clone) {
     let events = items.clone().count().max(1) as f64;
     let share = items.filter(|item| feed.listings.contains_key(item)).count() as f64 / events;
-    let doubt = if share < 0.5 {
-        " WARNING: its ids may be of another kind; see catalogue_item."
-    } else {
-        ""
-    };
-    eprintln!("The catalogue lists the items of {:.1}% of the events.{doubt}", 100.0 * share);
+    eprintln!("The catalogue {}", describe_coverage(share));
+}
+
+/// A low share means that the feed and the events name items differently.
+pub fn describe_coverage(share: f64) -> String {
+    let doubt = " WARNING: its ids may be of another kind; see catalogue_item.";
+    let doubt = if share < 0.5 { doubt } else { "" };
+    format!("lists the items of {:.1}% of the events.{doubt}", 100.0 * share)
 }
 
 pub fn into_catalogue(feed: Feed) -> Catalogue {

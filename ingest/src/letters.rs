@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashSet;
 use nextact_bus::{Bus, BusError, Message, Reader, Start, Topics, Urgency};
-use nextact_formats::{Decoding, Fault, Input, Rejection, Skip, Sources};
+use nextact_formats::{Decoding, Fault, Field, Input, Rejection, Skip, Sources};
 use nextact_schemas::{Partition, Position, Record, Timestamp};
 use nextact_store::Rejects;
 use parking_lot::Mutex;
@@ -75,32 +75,22 @@ fn count_latest(
         total += (held.end - held.start) as u64;
     }
     let mut all = Vec::new();
-    read_from(
-        bus,
-        topics,
-        starts,
-        |Letter { topic, partition, offset, kind, cause, payload, message }| {
-            let text =
-                String::from_utf8_lossy(payload.map_or(&[], |it| &it[..it.len().min(SHOWN_BYTES)]));
-            let example = format!("{cause}, at offset {offset} of {topic}/{partition}: {text}");
-            // Two producers may lack different fields, and one example would hide the other.
-            let kind = match cause.split_once(" is missing") {
-                Some((field, _)) if *kind == "missing_field" => format!("missing_{field}"),
-                _ => kind.to_string(),
-            };
-            all.push(Rejects {
-                kind,
-                is_fault: true,
-                messages: 1,
-                last: message.timestamp(),
-                example,
-            });
-            Ok::<_, BusError>(())
-        },
-    )?;
+    read_from(bus, topics, starts, |letter| {
+        let Letter { topic, partition, offset, cause, payload, message, .. } = letter;
+        let start = payload.map_or(&[][..], |it| &it[..it.len().min(SHOWN_BYTES)]);
+        let text = String::from_utf8_lossy(start);
+        all.push(Rejects {
+            kind: letter.group(),
+            is_fault: true,
+            messages: 1,
+            last: message.timestamp(),
+            example: format!("{cause}, at offset {offset} of {topic}/{partition}: {text}"),
+        });
+        Ok::<_, BusError>(())
+    })?;
     let messages = total.saturating_sub(all.len() as u64);
     let (kind, example) =
-        ("older_or_repeated".into(), "`nextact dead-letters` lists them all.".into());
+        ("older_or_repeated".into(), "the command dead-letters lists them all".into());
     all.extend((messages > 0).then_some(Rejects {
         kind,
         is_fault: true,
@@ -161,6 +151,13 @@ fn read_from<E: From<BusError>>(
 }
 
 impl Letter<'_> {
+    /// What it is counted under. Two producers may lack different fields, and one would hide the other.
+    pub fn group(&self) -> String {
+        let is_its = |field: &Field| Rejection::Missing(*field).to_string() == self.cause;
+        let missing = Field::ALL.into_iter().find(is_its);
+        missing.map_or(self.kind.into(), |field| format!("{} ({field})", self.kind))
+    }
+
     /// With the bytes, because a topic that is recreated uses its offsets again.
     fn identity(&self) -> u64 {
         let origin = format!("{}/{}/{}", self.topic, self.partition, self.offset);

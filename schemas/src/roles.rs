@@ -46,6 +46,12 @@ pub struct UnseenTarget {
     seen: String,
 }
 
+impl FromIterator<(Action, u64)> for ActionCounts {
+    fn from_iter<I: IntoIterator<Item = (Action, u64)>>(counts: I) -> Self {
+        Self(counts.into_iter().collect())
+    }
+}
+
 impl ActionCounts {
     pub fn add(&mut self, action: &Action) {
         match self.0.get_mut(action) {

@@ -52,7 +52,7 @@ pub fn run(settings: &Settings, args: &Args) -> anyhow::Result<()> {
             let line = json!({"topic": topic, "partition": partition, "offset": offset, "kind": kind, "cause": cause, "message": message});
             return Ok(writeln!(std::io::stdout(), "{line}")?);
         }
-        let group = groups.entry((topic.to_string(), kind.to_string())).or_default();
+        let group = groups.entry((topic.to_string(), letter.group())).or_default();
         group.letters += 1;
         match letter.retry(&sources, settings.clock().now())? {
             Retried::Rejected(_) if !group.example.is_empty() => {}

@@ -8,6 +8,8 @@ use crate::connect;
 use crate::settings::Settings;
 use crate::versions::{Listed, list};
 
+const FIGURES_IN_A_LINE: usize = 4;
+
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
@@ -47,27 +49,23 @@ pub fn run(settings: &Settings, args: &Args) -> anyhow::Result<()> {
     } else if listed.is_empty() {
         println!("No model has been trained yet.");
     } else {
-        listed.iter().for_each(print_line);
+        listed.iter().for_each(print);
     }
     Ok(())
 }
 
-fn print_line(Listed { card, live, pinned, refusal }: &Listed) {
+fn print(Listed { card, live, pinned, refusal }: &Listed) {
     let state = match (live, pinned) {
         (_, true) => "pinned",
         (true, _) => "live",
         _ => "",
     };
-    let figures = card
-        .figures
-        .iter()
-        .map(|(name, figure)| format!("{name} {}", (figure * 1e4).round() / 1e4));
-    println!(
-        "{}  {state:6}  {}  {}",
-        card.version,
-        card.model,
-        figures.collect::<Vec<_>>().join(", ")
-    );
+    println!("{}  {state:6}  {}", card.version, card.model);
+    let figures = card.figures.iter();
+    let figures = figures.map(|(name, figure)| format!("{name} {}", (figure * 1e4).round() / 1e4));
+    for line in Vec::from_iter(figures).chunks(FIGURES_IN_A_LINE) {
+        println!("  {}", line.join(", "));
+    }
     if let Some(rejection) = &card.rejection {
         println!("  rejected: {rejection}");
     }

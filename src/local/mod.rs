@@ -111,7 +111,7 @@ pub fn run(args: Args, mut settings: Settings, flags: &Flags) -> anyhow::Result<
         .map(|path| Lists::collect(path, &worker.pipeline, &mut process.supervisor))
         .transpose()?;
 
-    let examples = examples::text(backfill.as_ref(), process.http.address());
+    let examples = (!args.once).then(|| examples::text(backfill.as_ref(), process.http.address()));
     let feed = |stop: &Stop| match backfill {
         Some(backfill) => {
             backfill.send(&worker.pipeline.bus, &worker.pipeline.topics, stop).map(drop)
@@ -135,11 +135,12 @@ pub fn run(args: Args, mut settings: Settings, flags: &Flags) -> anyhow::Result<
         process: &mut process,
         lists: lists.as_ref(),
     };
-    let outcome = if args.once {
-        local.once(feed)
-    } else {
-        println!("nextact is running on an embedded broker, fed with {source}.\n");
-        local.until_stopped(feed, shop, &examples)
+    let outcome = match examples {
+        None => local.once(feed),
+        Some(examples) => {
+            println!("nextact is running on an embedded broker, fed with {source}.\n");
+            local.until_stopped(feed, shop, &examples)
+        }
     };
     let events: u64 = worker.shards.owned().iter().map(|sessions| sessions.events()).sum();
     process.finish(outcome)?;

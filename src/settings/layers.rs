@@ -5,7 +5,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, anyhow, ensure};
 use nextact_formats::Mapping;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -148,11 +148,10 @@ fn set(tree: &mut Table, key: &str, value: Value) -> anyhow::Result<()> {
         (table, path) = (mapping.as_object_mut().expect("a mapping is a table"), field);
     }
     while let Some((head, rest)) = path.split_once('.') {
-        let known = names(table);
-        let Some(Value::Object(inner)) = table.get_mut(&head.replace('-', "_")) else {
-            bail!("there is no setting {}; there are {known}", shown(key));
-        };
-        if OPEN_TABLES.contains(&head.replace('-', "_").as_str()) {
+        let head = head.replace('-', "_");
+        let unknown = unknown(key, &head, table);
+        let inner = table.get_mut(&head).and_then(Value::as_object_mut).context(unknown)?;
+        if OPEN_TABLES.contains(&head.as_str()) {
             ensure!(head != "kafka" || shown(rest) == rest, "there is no setting {}", shown(key));
             let text = text_of(value);
             // Once it is typed, an error no longer knows the key.
@@ -166,10 +165,9 @@ fn set(tree: &mut Table, key: &str, value: Value) -> anyhow::Result<()> {
         }
         (table, path) = (inner, rest);
     }
-    let known = names(table);
-    let Some(slot) = table.get_mut(&path.replace('-', "_")) else {
-        bail!("there is no setting {}; there are {known}", shown(key));
-    };
+    let name = path.replace('-', "_");
+    let unknown = unknown(key, &name, table);
+    let slot = table.get_mut(&name).context(unknown)?;
     ensure!(!slot.is_object(), "{key} is a table of settings; set its keys, as in {key}.KEY");
     *slot = like(slot, value);
     Ok(())
@@ -183,8 +181,15 @@ fn shown(key: &str) -> String {
     }
 }
 
-fn names(table: &Table) -> String {
-    table.keys().map(String::as_str).collect::<Vec<_>>().join(", ")
+/// The error if `table` lacks `name`, which is a part of `key`.
+fn unknown(key: &str, name: &str, table: &Table) -> String {
+    let names = Vec::from_iter(table.keys().map(String::as_str));
+    let distances = names.iter().map(|known| (strsim::osa_distance(name, known), known));
+    let hint = match distances.min() {
+        Some((1..=2, nearest)) => format!("did you mean {nearest}?"),
+        _ => format!("there are {}", names.join(", ")),
+    };
+    format!("there is no setting {}; {hint}", shown(key))
 }
 
 fn text_of(value: Value) -> String {
@@ -279,7 +284,10 @@ mod tests {
 
     #[test]
     fn an_unknown_key_is_refused_wherever_it_stands() {
-        assert!(refusal("brokres = 'a'", &[], &[]).contains("there is no setting brokres"));
+        assert!(
+            refusal("brokres = 'a'", &[], &[])
+                .contains("no setting brokres; did you mean brokers?")
+        );
         assert!(
             refusal("", &[("NEXTACT_TRAGET", "a")], &[])
                 .contains("in NEXTACT_TRAGET: there is no setting traget")

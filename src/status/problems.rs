@@ -32,10 +32,11 @@ impl Status {
         let is_recent = |time: Option<Timestamp>| time > Some(self.at - RECENT);
         let rejects = || self.rejects.iter().filter(|it| is_recent(it.last));
         let failed = self.last_failure.as_ref().filter(|it| is_recent(Some(it.failure.at)));
-        let failed = failed.map(|LastFailure { failure: Failure { at, process, .. }, cured }| {
-            let sequel = if *cured { "its work goes on" } else { "check its log" };
-            format!("{process} had a failure {}; {sequel}", self.ago(Some(*at)))
-        });
+        let failed =
+            failed.map(|LastFailure { failure: Failure { at, process, message }, cured }| {
+                let state = if *cured { "has recovered from a failure" } else { "failed" };
+                format!("{process} {state} {}: {message}", self.ago(Some(*at)))
+            });
         let others = [
             rejects().any(|it| it.is_fault).then_some(
                 "messages have lately been refused; see their causes below, fix the producer or the mapping, and run `nextact dead-letters --retry`",

@@ -72,6 +72,28 @@ fn check_shows_what_was_understood_even_from_standard_input() {
 }
 
 #[test]
+fn check_says_how_much_of_a_log_its_catalogue_lists() {
+    let folder = Folder::with("log", "user,item,time\nu,a,1700000000\nu,b,1700000001\n");
+    std::fs::write(folder.path("feed"), "id,title\na,Apple\n").unwrap();
+    let found = folder.json("check log --catalogue feed");
+    assert_eq!([&found["events"], &found["catalogue"]["items"]], [2, 1]);
+    assert_eq!(found["catalogue_coverage"], 0.5);
+    let text = output_of(&mut folder.command("check log --catalogue feed"));
+    assert!(text.contains("the items of 50.0% of the events") && text.contains("as a catalogue"));
+}
+
+#[test]
+fn a_slip_in_a_columns_name_is_quoted() {
+    let folder = Folder::with("log", "user,item,time\nu,a,1700000000\n");
+    for field in ["user", "item", "time"] {
+        let message = failure_of(&mut folder.command(&format!("check log --{field}-field slip")));
+        let expected =
+            format!(r#"log has no "slip", which is given as its {field}; it has ["user","#);
+        assert!(message.contains(&expected) && !message.contains("catalogue"), "{message}");
+    }
+}
+
+#[test]
 fn check_notices_when_purchases_name_variants_and_views_name_products() {
     let events = simulated(1, 2_000, 30, 90);
     let clean = output_of(&mut Folder::with("log", &csv_of(&events)).command("check log"));

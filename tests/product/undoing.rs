@@ -59,10 +59,10 @@ fn dead_letters_are_listed_by_cause_and_count_once_however_often_they_are_retrie
     wait_until("two are listed", || pipeline.run(&["dead-letters", "--json"]).lines().count() == 2);
     let listed = pipeline.run(&["dead-letters"]);
     assert!(
-        listed.contains("1  missing_field from") && listed.contains("user is missing"),
+        listed.contains("1  missing_field (user) from") && listed.contains("user is missing"),
         "{listed}"
     );
-    assert!(pipeline.run(&["status"]).contains("1 missing_user: "));
+    assert!(pipeline.run(&["status"]).contains("1 missing_field (user): "));
     assert!(!pipeline.run(&["dead-letters", "--cause", "malformed"]).contains("missing_field"));
 
     pipeline.set("input__user", "buyer");

@@ -1,6 +1,6 @@
 // The verdict, and the figures that it rests on.
 
-import { ago, count, h, line, quiet, secondsBetween, show, span, sum, table, utc, words } from "./page.js";
+import { ago, count, h, line, prose, quiet, secondsBetween, show, span, sum, table, utc, words } from "./page.js";
 
 const STALE_SECONDS = 10;
 const STALLED_SECONDS = 30;
@@ -26,7 +26,7 @@ export function showVerdict(status, age, trouble) {
   if (status) show("age", `Figures are from ${utc(status.at)}, ${span(age)} ago. Times are by the wall clock unless they say otherwise.`);
   if (!status && !isStale) return;
   const [kind, headline, lines] = isStale ? unknown(trouble) : judge(status);
-  show("verdict", h("div", { class: kind }, h("strong", {}, headline), lines.length > 0 && h("ul", {}, lines.map((text) => h("li", {}, text)))));
+  show("verdict", h("div", { class: kind }, h("strong", {}, headline), lines.length > 0 && h("ul", {}, lines.map((text) => h("li", {}, prose(text))))));
 }
 
 function unknown(trouble) {

@@ -56,7 +56,7 @@ function describe({ fallback, known, model, variant, as_of }) {
 function card({ item, reason }, { picture, price }, title) {
   const because = {
     own_activity: "The user has acted on it",
-    similar_to: `Like ${title(reason.item)}`,
+    similar_to: `Because of ${title(reason.item)}`,
     ordered_with: `Ordered with ${title(reason.item)}`,
     new_in_category: `New in ${reason.category}`,
   }[reason.kind] ?? words(reason.kind).replace(/^./, (letter) => letter.toUpperCase());

@@ -35,6 +35,8 @@ export function line(values) {
   return h("svg", { viewBox, preserveAspectRatio: "none", "aria-hidden": true }, h("polyline", { points }));
 }
 
+// What stands between backticks is a command.
+export const prose = (text) => text.split("`").map((part, place) => (place % 2 ? h("code", {}, part) : part));
 export const quiet = (text) => h("p", { class: "quiet" }, text);
 export const count = (number) => (number ?? 0).toLocaleString("en", { maximumFractionDigits: number < 10 ? 1 : 0 });
 export const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::estimate::{Comparison, Estimate};
 use super::{LiftReport, Row, Scope};
-use crate::report::{NOTHING, html_table, number, page, prose, text_table};
+use crate::report::{NOTHING, duration, html_table, number, page, prose, text_table};
 use crate::{Error, OutputArgs};
 
 const LEGEND: &str = "Lift is against the first arm, with a 95% interval that holds however often you look. \
@@ -51,7 +51,7 @@ impl LiftReport {
         let since = since.map_or("the first event".into(), |time| time.to_string());
         let until = until.map_or("the latest snapshots".into(), |time| time.to_string());
         let targets = Vec::from_iter(roles.targets.iter().map(|it| it.as_str())).join(", ");
-        let window = humantime::format_duration(*window);
+        let window = duration(*window);
         format!(
             "From {since} until {until}. Targets: {targets}. An action is credited to the latest impression of its item within {window}."
         )

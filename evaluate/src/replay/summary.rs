@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
-use humantime::format_duration;
 use nextact_models::{Delays, ModelName, Objective};
 use nextact_schemas::{ItemId, Role, Timestamp};
 
@@ -12,7 +11,7 @@ use super::cases::{Case, LeftOut};
 use super::intent::Forecasts;
 use super::{Contender, LIST_LENGTH, Schedule};
 use crate::metrics::{Metric, Outcome};
-use crate::report::{Chart, Figure, ModelResult, Report};
+use crate::report::{Chart, Figure, ModelResult, Report, duration};
 use crate::trend_watch::outsized_note;
 use crate::{Experiment, ReplayArgs};
 
@@ -51,9 +50,11 @@ pub(super) fn report(
     report.count("test_users", "users with a case", users);
     report.judge_size(cases.len(), users);
     report.notes.extend(outsized_note(log, schedule.end, "trends and training"));
-    report.notes.extend(schedule.trends_every.map(|every| {
-        format!("The log is large, so trends are read every {}.", format_duration(every))
-    }));
+    report.notes.extend(
+        schedule.trends_every.map(|every| {
+            format!("The log is large, so trends are read every {}.", duration(every))
+        }),
+    );
 
     let head = best_selling(experiment, cut);
     for metric in [Metric::Mrr, Metric::HitRate] {
@@ -145,7 +146,7 @@ fn add_intent(
     horizon: Duration,
     schedule: &Schedule,
 ) {
-    let within = format_duration(horizon);
+    let within = duration(horizon);
     if intents.values().all(Forecasts::is_empty) {
         if intents.contains_key(ModelName::default().as_str())
             && schedule.end - horizon <= schedule.refits[0]
@@ -190,11 +191,11 @@ pub(super) fn definition(objective: Objective, lead: Duration) -> String {
         Objective::Together => "A case is an order of several items, with one hidden at random and the rest given. The tail is outside the best-selling 1%.".into(),
         Objective::Again => format!(
             "A case is a target action on an item that the user had taken it on before, and its list is asked for {} before (--lead).",
-            format_duration(lead)
+            duration(lead)
         ),
         Objective::ForYou | Objective::Trending | Objective::BestSellers => format!(
             "A case is a known user's target action on an item that is not barred, and its list is asked for {} before (--lead).",
-            format_duration(lead)
+            duration(lead)
         ),
         Objective::Next | Objective::Similar => "A case is a user's move to another item within a visit, and its list is asked for just after the event before.".into(),
     }

@@ -5,14 +5,17 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use super::table::number;
 use super::{Report, svg};
 
-const MEANINGS: [&str; 7] = [
-    "`hit_rate@10` is the share of cases whose item was in the first ten places.",
-    "`mrr@10` counts a hit as 1 in first place, 1/2 in second, and so on, and averages over the cases.",
-    "`mrr_touched@10` is that for the items that the user had already acted on.",
-    "`mrr_untouched@10` is that for the items that were new to the user.",
-    "`mrr_new@10` is that for the items that were newer than the model.",
-    "`mrr_tail@10` is that for the items outside the best-selling 1%.",
-    "`coverage` is the share of all items that were in some list.",
+const MEANINGS: [(&str, &str); 7] = [
+    ("hit_rate@10", "is the share of cases whose item was in the first ten places."),
+    (
+        "mrr@10",
+        "counts a hit as 1 in first place, 1/2 in second, and so on, and averages over the cases.",
+    ),
+    ("mrr_touched@10", "is that for the items that the user had already acted on."),
+    ("mrr_untouched@10", "is that for the items that were new to the user."),
+    ("mrr_new@10", "is that for the items that were newer than the model."),
+    ("mrr_tail@10", "is that for the items outside the best-selling 1%."),
+    ("coverage", "is the share of all items that were in some list."),
 ];
 
 impl Report {
@@ -26,7 +29,7 @@ impl Report {
                 h2 { "Models, best first by " (self.headline.name()) }
                 (html_table(&self.ranking()))
                 p.quiet { (self.legend()) }
-                @for meaning in self.meanings() { p.quiet { (prose(meaning)) } }
+                @for (name, meaning) in self.meanings() { p.quiet { code { (name) } " " (meaning) } }
                 @for note in &self.notes { p.quiet { (prose(note)) } }
                 dl {
                     @for count in &self.counts {
@@ -40,9 +43,9 @@ impl Report {
     }
 
     /// Of the figures in the table.
-    fn meanings(&self) -> impl Iterator<Item = &'static str> {
+    fn meanings(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
         let is_shown = |name: &str| name == self.headline.name() || self.columns.contains(&name);
-        MEANINGS.into_iter().filter(move |it| it.split('`').nth(1).is_some_and(is_shown))
+        MEANINGS.into_iter().filter(move |(name, _)| is_shown(name))
     }
 
     /// A column of names, and one of values for each model.

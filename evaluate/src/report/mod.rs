@@ -15,7 +15,7 @@ use nextact_schemas::Action;
 pub(crate) use self::chart::{Chart, Series};
 pub(crate) use self::html::{html_table, page, prose};
 pub(crate) use self::record::{Figure, ModelResult};
-pub(crate) use self::table::{NOTHING, number, text_table};
+pub(crate) use self::table::{NOTHING, duration, number, text_table};
 use crate::metrics::{Measure, Metric};
 use crate::{Error, Experiment, OutputArgs};
 

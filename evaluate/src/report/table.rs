@@ -12,6 +12,15 @@ pub(crate) fn number(value: Option<f64>) -> String {
     value.map_or(NOTHING.into(), |value| format!("{value:.4}"))
 }
 
+/// In the largest unit that divides it.
+pub(crate) fn duration(span: std::time::Duration) -> String {
+    let seconds = span.as_secs_f64();
+    let units = [("day", 86_400.0), ("hour", 3_600.0), ("minute", 60.0)];
+    let fits = |(_, size): &(_, f64)| seconds > 0.0 && seconds % size == 0.0;
+    let (unit, size) = units.into_iter().find(fits).unwrap_or(("second", 1.0));
+    format!("{} {unit}{}", seconds / size, if seconds == size { "" } else { "s" })
+}
+
 /// Each column begins with its heading.
 pub(crate) fn text_table(columns: &[Vec<String>]) -> String {
     let mut table = Table::new();

@@ -185,7 +185,8 @@ fn intent_is_judged_against_the_base_rate_if_its_horizon_fits() {
     assert!(report["models"]["recent"]["intent_skill"].is_null());
 
     setup.settings.blend.horizon *= 100;
-    assert!(setup.replay("blend", "--refits 1")["notes"].to_string().contains("`blend.horizon`"));
+    let notes = setup.replay("blend", "--refits 1")["notes"].to_string();
+    assert!(notes.contains("`blend.horizon`, 25 days."), "{notes}");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-use crate::{Field, MappingError};
+use crate::{Field, Mapping, MappingError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum LogError {
@@ -23,6 +23,8 @@ pub enum LogError {
     ColumnCount(usize, String),
     #[error("{log} has no {field} among {among:?}; name its column or JSON path with {}", flag_for(*field))]
     NoField { log: String, field: Field, among: Vec<String> },
+    #[error("{log} has no {:?}, which is given as its {field}; it has {among:?}", given.join(" or "))]
+    NoGivenField { log: String, field: Field, given: Vec<String>, among: Vec<String> },
     #[error(
         "is {name} the action in {log}? If so, give --action-field {name}. If every row is a target, give --action-field none"
     )]
@@ -40,6 +42,15 @@ pub enum LogError {
          or list those that matter with --only"
     )]
     TooManyActions(String, usize),
+}
+
+impl LogError {
+    pub(super) fn no_field(log: &str, field: Field, mapping: &Mapping, among: Vec<String>) -> Self {
+        match (log.to_owned(), mapping.chosen(field).to_vec()) {
+            (log, given) if given.is_empty() => Self::NoField { log, field, among },
+            (log, given) => Self::NoGivenField { log, field, given, among },
+        }
+    }
 }
 
 fn flag_for(field: Field) -> String {

@@ -139,7 +139,7 @@ fn settle_fields(
                 }
                 mapping.seen.no_actions = true;
             }
-            [] => return Err(LogError::NoField { log, field, among: names().cloned().collect() }),
+            [] => return Err(LogError::no_field(&log, field, mapping, names().cloned().collect())),
         }
     }
     Ok(())

@@ -43,9 +43,19 @@ fn header_of(part: &Part, text: &Text, mapping: &Mapping, root: &Node) -> Result
                 .iter()
                 .any(|(_, node)| node.all_routes().iter().any(|it| it.field == field))
         };
-        let header = Header::find(text, |names| has(names, Field::User) && has(names, Field::Item));
-        return header
-            .map_err(|first_row| LogError::NoHeader { part: part.name.clone(), first_row });
+        let needed = [Field::User, Field::Item];
+        let header = Header::find(text, |names| needed.iter().all(|field| has(names, *field)));
+        return header.map_err(|first_row| {
+            // If the header names one of the two, the slip is in the name given for the other.
+            let slip = |field: Field| {
+                let Header { names, .. } =
+                    Header::find(text, |names| needed.iter().any(|it| has(names, *it))).ok()?;
+                let is_slip = !mapping.chosen(field).is_empty() && !has(&names, field);
+                is_slip.then(|| LogError::no_field(&part.name, field, mapping, names))
+            };
+            let vague = || LogError::NoHeader { part: part.name.clone(), first_row };
+            needed.into_iter().find_map(slip).unwrap_or_else(vague)
+        });
     }
     let count = mapping.columns.len();
     let mut header = Header::find(text, |cells| cells.len() == count)

@@ -1,6 +1,5 @@
 //! Every user's history at 24 bytes an event: what models are fitted on.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Duration;
@@ -112,17 +111,9 @@ impl Histories {
 
     /// How often each action occurs.
     pub fn action_counts(&self) -> ActionCounts {
-        let mut counts = ActionCounts::default();
-        self.steps.iter().for_each(|step| counts.add(&self.actions.ids()[step.action as usize]));
-        counts
-    }
-
-    /// Those that occur, commonest first.
-    pub(crate) fn commonest_actions(&self) -> impl Iterator<Item = &Action> {
-        let mut counts = Vec::from_iter(self.actions.ids().iter().map(|action| (0_u64, action)));
-        self.steps.iter().for_each(|step| counts[step.action as usize].0 += 1);
-        counts.sort_by_key(|(count, action)| (Reverse(*count), *action));
-        counts.into_iter().filter(|(count, _)| *count > 0).map(|(_, action)| action)
+        let mut counts = vec![0; self.actions.ids().len()];
+        self.steps.iter().for_each(|step| counts[step.action as usize] += 1);
+        self.actions.ids().iter().cloned().zip(counts).filter(|(_, count)| *count > 0).collect()
     }
 
     pub fn users(&self) -> usize {

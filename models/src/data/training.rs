@@ -185,7 +185,8 @@ impl<'a> Training<'a> {
     }
 
     pub(crate) fn coding(&self) -> Coding {
-        let mut actions = self.histories.commonest_actions();
+        let counts = self.histories.action_counts();
+        let mut actions = counts.commonest_first().into_iter().map(|(action, _)| action);
         Coding {
             usual_action: actions.find(|action| self.roles.of(action) != Role::Negative).cloned(),
             roles: self.roles.clone(),

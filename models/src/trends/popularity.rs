@@ -51,22 +51,26 @@ mod tests {
             }));
             builder.push(&user.into(), &steps);
         }
-        let (histories, settings) = (builder.build(), ModelSettings::default());
+        let (histories, mut settings) = (builder.build(), ModelSettings::default());
         let roles = Roles { targets: vec!["buy".into()], negatives: vec!["hide".into()] };
         let rules = [Rules::new(roles)];
-        let training = Training::new(&settings, &rules, &histories, Timestamp::MAX);
-
-        let [_, day, week] = STANDARD_HALF_LIVES;
-        let mut expected = Popularity::new(training.end(), [day, week], 3);
-        for user in 0..3 {
-            let steps = training.steps(user).iter().map(|it| (it.item, training.role(it), it.time));
-            for vote in votes(steps) {
-                expected.count(Ranking::Trending, vote.item, vote.time);
-                vote.target
-                    .iter()
-                    .for_each(|it| expected.count(Ranking::BestSellers, vote.item, *it));
+        for counts in [Counted::All, Counted::Targets] {
+            settings.trending.counts = counts;
+            let training = Training::new(&settings, &rules, &histories, Timestamp::MAX);
+            let [_, day, week] = STANDARD_HALF_LIVES;
+            let mut expected = Popularity::new(training.end(), [day, week], 3);
+            for user in 0..3 {
+                let steps =
+                    training.steps(user).iter().map(|it| (it.item, training.role(it), it.time));
+                for vote in votes(steps) {
+                    let trend = if counts == Counted::All { Some(vote.time) } else { vote.target };
+                    trend.iter().for_each(|it| expected.count(Ranking::Trending, vote.item, *it));
+                    vote.target
+                        .iter()
+                        .for_each(|it| expected.count(Ranking::BestSellers, vote.item, *it));
+                }
             }
+            assert_eq!(format!("{:?}", popularity(&training)), format!("{expected:?}"));
         }
-        assert_eq!(format!("{:?}", popularity(&training)), format!("{expected:?}"));
     }
 }

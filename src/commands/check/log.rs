@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::io::Write;
 
 use nextact_formats::Field;
+use nextact_formats::feed::Feed;
 use nextact_formats::log::{Log, Profile, Report};
 use nextact_schemas::{Action, Role, Timestamp};
 use serde::Serialize;
 
-use crate::logs;
 use crate::settings::Settings;
+use crate::{feed, logs};
 
 const SHOWN: usize = 20;
 
@@ -35,6 +36,11 @@ struct Findings<'a> {
     user_id_warnings: Vec<String>,
     /// If it is so large that `bar_for` should be set.
     share_of_repeated_targets: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    catalogue: Option<serde_json::Value>,
+    /// The share of events whose item the catalogue lists.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    catalogue_coverage: Option<f64>,
 }
 
 #[derive(Serialize)]
@@ -46,11 +52,18 @@ struct ActionFindings<'a> {
     items_shared_with_other_actions: Option<usize>,
 }
 
-pub fn check(log: &Log, settings: &Settings, json: bool) -> anyhow::Result<()> {
+pub fn check(
+    log: &Log,
+    feed: Option<&Feed>,
+    settings: &Settings,
+    json: bool,
+) -> anyhow::Result<()> {
     let roles = settings.roles();
-    let mut profile = Profile::new(roles.clone());
+    let (mut profile, mut listed) = (Profile::new(roles.clone()), 0);
     let (counts, report) = logs::count(log, &mut |record| {
-        record.into_action().into_iter().for_each(|it| profile.add(it))
+        let Some(event) = record.into_action() else { return };
+        listed += u64::from(feed.is_some_and(|feed| feed.listings.contains_key(&event.item)));
+        profile.add(event);
     })?;
     let [events, impressions, links] = report.records;
     let (items, overlaps) = profile.overlaps();
@@ -90,6 +103,8 @@ pub fn check(log: &Log, settings: &Settings, json: bool) -> anyhow::Result<()> {
         bad_rows: report.bad_rows,
         rejected: super::rejected(&report),
         predictable_targets: profile.predictable_targets(),
+        catalogue: feed.map(super::feed_findings),
+        catalogue_coverage: feed.map(|_| listed as f64 / events.max(1) as f64),
         enough_to_learn: profile.has_enough_to_learn(),
         user_id_warnings: profile.shared_ids(),
         share_of_repeated_targets: profile
@@ -196,6 +211,9 @@ impl Findings<'_> {
                  Set bar_for, as in --set bar_for.buy=7d",
                 100.0 * share
             )?;
+        }
+        if let Some(share) = self.catalogue_coverage {
+            writeln!(output, "Catalogue {}", feed::describe_coverage(share))?;
         }
         self.user_id_warnings
             .iter()

@@ -27,17 +27,22 @@ pub struct Args {
 
 /// Fails, after printing what it found, wherever another command would refuse the file.
 pub fn run(settings: &Settings, Args { log, catalogue, json }: &Args) -> anyhow::Result<()> {
-    log.iter().try_for_each(|path| check_log_or_feed(path, settings, *json))?;
-    let Some(path) = catalogue else { return Ok(()) };
-    if log.is_some() {
-        println!();
+    let Some(path) = catalogue else {
+        return log.iter().try_for_each(|path| check_log_or_feed(path, settings, *json));
+    };
+    let feed = feed::open(path, settings)?;
+    let Some(log) = log else { return check_feed(&feed, path, settings, *json) };
+    let of_log = log::check(&logs::open(log, settings)?, Some(&feed), settings, *json);
+    if *json {
+        return of_log.and(feed::judge(&feed, path, settings));
     }
-    check_feed(&feed::open(path, settings)?, path, settings, *json)
+    println!();
+    of_log.and(check_feed(&feed, path, settings, false))
 }
 
 fn check_log_or_feed(path: &Path, settings: &Settings, json: bool) -> anyhow::Result<()> {
     let refusal = match logs::open(path, settings) {
-        Ok(log) => return log::check(&log, settings, json),
+        Ok(log) => return log::check(&log, None, settings, json),
         Err(refusal) => refusal,
     };
     let has_no_users = settings.input.preset.is_none()
@@ -45,6 +50,7 @@ fn check_log_or_feed(path: &Path, settings: &Settings, json: bool) -> anyhow::Re
             refusal,
             LogError::NoHeader { .. }
                 | LogError::NoField { field: Field::User, .. }
+                | LogError::NoGivenField { field: Field::User, .. }
                 | LogError::Unsupported { .. }
         );
     // A log with an unusual name for its users has items too, but says nothing about them.
@@ -55,7 +61,7 @@ fn check_log_or_feed(path: &Path, settings: &Settings, json: bool) -> anyhow::Re
     };
     match (has_no_users && path.exists()).then(|| feed::open(path, settings).ok()).flatten() {
         Some(feed) if describes_items(&feed) => check_feed(&feed, path, settings, json),
-        _ if has_no_users => {
+        _ if has_no_users && settings.input.user.is_empty() => {
             anyhow::bail!("{refusal}. If it is a catalogue, give it as --catalogue FILE")
         }
         _ => Err(refusal.into()),
@@ -64,22 +70,25 @@ fn check_log_or_feed(path: &Path, settings: &Settings, json: bool) -> anyhow::Re
 
 fn check_feed(feed: &Feed, path: &Path, settings: &Settings, json: bool) -> anyhow::Result<()> {
     if json {
-        let findings = json!({
-            "format": feed.format,
-            "preset": feed.preset,
-            "mapping": feed.fields,
-            "rows": feed.report.rows,
-            "items": feed.listings.len(),
-            "served": feed::served(feed),
-            "bad_rows": feed.report.bad_rows,
-            "rejected": rejected(&feed.report),
-        });
-        println!("{findings:#}");
+        println!("{:#}", feed_findings(feed));
     } else {
         println!("{} is read as a catalogue.", path.display());
         print!("{}", feed::describe(feed));
     }
     feed::judge(feed, path, settings)
+}
+
+fn feed_findings(feed: &Feed) -> Value {
+    json!({
+        "format": feed.format,
+        "preset": feed.preset,
+        "mapping": feed.fields,
+        "rows": feed.report.rows,
+        "items": feed.listings.len(),
+        "served": feed::served(feed),
+        "bad_rows": feed.report.bad_rows,
+        "rejected": rejected(&feed.report),
+    })
 }
 
 fn rejected(report: &Report) -> Vec<Value> {
