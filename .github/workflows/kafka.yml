@@ -31,4 +31,4 @@ jobs:
           curl --fail --silent --show-error "https://archive.apache.org/dist/kafka/$KAFKA_VERSION/kafka_2.13-$KAFKA_VERSION.tgz" | tar -xz -C /opt
           echo "TEST_KAFKA=/opt/kafka_2.13-$KAFKA_VERSION" >> "$GITHUB_ENV"
       - run: rustup component add clippy rustfmt
-      - run: .ci/run
+      - run: .ci/run --slow

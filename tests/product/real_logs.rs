@@ -73,7 +73,7 @@ fn deskdrop_runs_end_to_end() {
 
 #[test]
 #[ignore = "needs the real logs"]
-fn globo_runs_end_to_end_though_it_overflows_the_embedded_broker() {
+fn slow_globo_runs_end_to_end_though_it_overflows_the_embedded_broker() {
     // A simple model, because this is about the events and `blend` would take minutes.
     every_user_gets_a_full_list_and_no_event_is_lost("globo.csv.gz", ["click", "cosine"], 322_865);
 }

@@ -60,7 +60,7 @@ fn a_user_with_more_events_than_a_history_holds() {
 
 #[test]
 #[ignore = "slow"]
-fn a_user_with_a_million_events() {
+fn slow_a_user_with_a_million_events() {
     an_outsized_user_changes_no_other_list(1_000_000);
 }
 

@@ -202,21 +202,26 @@ fn replay_finds_the_cases_and_the_baselines_figures() {
 /// The share of each ratio in docs/results.md that must be left with two refits and no catalogue.
 const KEPT_SHARE: f64 = 0.85;
 
+fn assert_lead(setup: &Setup, placement: &str, rival: f64, ratio: f64) {
+    let report = setup.replay("blend", &format!("--refits 2 --placement {placement}"));
+    let found = figure(&report, "blend", "mrr@10") / rival;
+    println!("{} {placement}: {found:.2} times the rival", setup.name);
+    assert!(found > KEPT_SHARE * ratio, "{} {placement}: {found}", setup.name);
+}
+
 #[test]
 #[ignore = "needs the real logs"]
 fn blend_keeps_its_stated_lead_over_the_best_rival() {
+    assert_lead(&deskdrop(), "for-you", 0.3222, 1.29);
+}
+
+#[test]
+#[ignore = "needs the real logs"]
+fn slow_blend_keeps_its_lead_on_the_other_logs_and_placements() {
     let taobao = |name| load(name, "buy", &[]);
-    for (setup, placement, rival, ratio) in [
-        (deskdrop(), "for-you", 0.3222, 1.29),
-        (taobao("taobao.csv.gz"), "for-you", 0.0948, 1.38),
-        (taobao("taobao-categories.csv.gz"), "for-you", 0.2120, 1.20),
-        (online_retail(), "for-you", 0.0141, 1.83),
-        (deskdrop(), "next --most-cases 3000", 0.323, 1.16),
-        (online_retail(), "together --most-cases 3000", 0.1313, 1.29),
-    ] {
-        let report = setup.replay("blend", &format!("--refits 2 --placement {placement}"));
-        let found = figure(&report, "blend", "mrr@10") / rival;
-        println!("{} {placement}: {found:.2} times the rival", setup.name);
-        assert!(found > KEPT_SHARE * ratio, "{} {placement}: {found}", setup.name);
-    }
+    assert_lead(&taobao("taobao.csv.gz"), "for-you", 0.0948, 1.38);
+    assert_lead(&taobao("taobao-categories.csv.gz"), "for-you", 0.2120, 1.20);
+    assert_lead(&online_retail(), "for-you", 0.0141, 1.83);
+    assert_lead(&deskdrop(), "next --most-cases 3000", 0.323, 1.16);
+    assert_lead(&online_retail(), "together --most-cases 3000", 0.1313, 1.29);
 }
