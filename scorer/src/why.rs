@@ -32,13 +32,21 @@ impl View<'_> {
             return obstacle.to_string();
         }
         let longest = ListOptions { length: Some(Rules::LONGEST), ..options };
-        match self.list(rules, visitor, longest).1.iter().position(|entry| entry.item == *item) {
+        let longest = self.list(rules, visitor, longest).1;
+        let unknown = items.iter().find(|given| !self.knows(given));
+        match longest.iter().position(|entry| entry.item == *item) {
             Some(place) => format!(
                 "No rule bars it, and others rank higher. In a list of {} it has place {}.",
                 Rules::LONGEST,
                 place + 1
             ),
             None if !self.knows(item) => "No event and no listing names it. Check its id.".into(),
+            None if let Some(given) = unknown => format!(
+                "The list was asked for with {given}, which no event and no listing names. Check that id."
+            ),
+            None if longest.len() < Rules::LONGEST => {
+                "No rule bars it, but the model does not propose it for this request.".into()
+            }
             None => format!("No rule bars it, and it is not among the best {}.", Rules::LONGEST),
         }
     }

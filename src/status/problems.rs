@@ -32,10 +32,12 @@ impl Status {
         let is_recent = |time: Option<Timestamp>| time > Some(self.at - RECENT);
         let rejects = || self.rejects.iter().filter(|it| is_recent(it.last));
         let failed = self.last_failure.as_ref().filter(|it| is_recent(Some(it.failure.at)));
+        let is_told = |message: &str| self.problems.iter().any(|it| it.ends_with(message));
+        let failed = failed.filter(|it| !is_told(&it.failure.message));
         let failed =
             failed.map(|LastFailure { failure: Failure { at, process, message }, cured }| {
-                let state = if *cured { "has recovered from a failure" } else { "failed" };
-                format!("{process} {state} {}: {message}", self.ago(Some(*at)))
+                let sequel = if *cured { "its work goes on" } else { "check its log" };
+                format!("{process} failed {} ({message}); {sequel}", self.ago(Some(*at)))
             });
         let others = [
             rejects().any(|it| it.is_fault).then_some(
@@ -89,6 +91,8 @@ impl Status {
             _ if self.workers.is_empty() => {
                 Some("no worker is running; start `nextact worker`".into())
             }
+            // Kafka hands out the shards, so another worker would not help.
+            _ if self.lag.unrouted_messages.is_none() => None,
             shards => Some(format!(
                 "no worker owns shards {}, so their lists go stale; start a worker if none takes them over",
                 listed(shards)

@@ -33,6 +33,14 @@ fn it_shows_any_list_as_cards_of_text_and_says_why_an_item_is_missing() {
         browser.open(&format!("http://{address}/?placement=home&user={user}&missing={missing}"));
         browser.wait_for("#why", &[why]);
     }
+    let page = browser.run("return location.href");
+    browser.open(&format!("http://{address}/?placement=similar&items=nope&missing=i3"));
+    browser.wait_for("#why", &["asked for with nope, which no event"]);
+    browser.open(&format!("http://{address}/"));
+    browser.wait_for("#list", &["This is trending"]);
+    browser.run("document.forms[0].user.value = 'u1'; document.forms[0].submit()");
+    browser.wait_for("#list", &["This is for-you"]);
+    browser.open(page.as_str().unwrap());
     browser.wait_for("#list", &["Item 8", "19.90", "Pinned", "by the events' clock"]);
     browser.wait_for("#rules", &["item.colour == 'red'", "i8 at 1"]);
     browser.wait_for("#sessions", &["<b>Bold</b>", "view › cart", "Item 1\tbuy"]);
@@ -41,7 +49,7 @@ fn it_shows_any_list_as_cards_of_text_and_says_why_an_item_is_missing() {
     assert_eq!(browser.run(pictures), json!(["nextact", picture]));
     browser.wait_for("#experiments", &["holdout 1%"]);
     browser.run("document.getElementById('compute').click()");
-    browser.wait_for("#report", &["The whole site", "Targets per user"]);
+    browser.wait_for("#report", &["The whole site", "Targets per user", "Targets: buy."]);
 
     browser.run("getSelection().selectAllChildren(document.getElementById('processes'))");
     let (selected, age) = (browser.run("return `${getSelection()}`"), browser.text("#age"));
@@ -76,6 +84,7 @@ fn its_verdict_follows_dead_and_frozen_processes_and_causes_outlive_a_restart() 
     let causes = ["malformed\tdead letter\t6", "no item\tskipped\t50", "\"itme\"", "needs a look"];
     browser.wait_for("body", &causes);
     let status = pipeline.run(&["status"]);
+    browser.wait_for("#verdict code", &["nextact dead-letters --retry"]);
     assert!(status.contains("Needs a look") && status.contains("lately been refused"), "{status}");
     drop(trainer);
     first.stop();

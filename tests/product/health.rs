@@ -75,10 +75,11 @@ fn a_failure_that_is_over_is_marked_cured() {
     let worker = pipeline.worker("a");
     let status = status_with(&pipeline, &["Last failure  not cured", "none is served"]);
     assert!(status.lines().next().unwrap().contains("skipping model"), "{status}");
+    assert!(!status.contains("check its log"), "the problem says it already: {status}");
     assert_eq!(worker.metric("nextact_problems{kind=\"model\"}"), 1.0);
 
     pipeline.train();
-    status_with(&pipeline, &["Problems      none", "Last failure  cured"]);
+    status_with(&pipeline, &["Problems      none", "Last failure  cured", "); its work goes on"]);
     assert_eq!(worker.metric("nextact_problems{kind=\"model\"}"), 0.0);
 }
 

@@ -91,6 +91,10 @@ fn a_slip_in_a_columns_name_is_quoted() {
             format!(r#"log has no "slip", which is given as its {field}; it has ["user","#);
         assert!(message.contains(&expected) && !message.contains("catalogue"), "{message}");
     }
+    let both = failure_of(&mut folder.command("check log --user-field who --item-field what"));
+    assert!(both.contains(r#"has no "who""#), "{both}");
+    std::fs::write(folder.path("feed"), "id,title,price\na,Apple,1\n").unwrap();
+    assert_eq!(folder.json("check feed --item-field what")["served"], 1);
 }
 
 #[test]

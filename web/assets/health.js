@@ -71,10 +71,11 @@ function showTiles(status) {
     tile("Dead letters", hasLag ? count(status.dead_letters) : "unknown", "in their topic"));
 }
 
-function showRejects({ rejects, at }) {
+function showRejects({ rejects, dead_letters: letters, at }) {
   const row = ({ kind, is_fault, messages, last, example }) =>
     [words(kind), is_fault ? "dead letter" : "skipped", count(messages), last ? ago(last, at) : "–", example];
-  show("rejects", table(["Cause", "Fate", "Messages", "Latest", "Latest example"], rejects.map(row), "None."),
+  show("rejects", table(["Cause", "Fate", "Messages", "Latest", "Latest example"], rejects.map(row), letters === null ? "" : "None."),
+    letters === null && quiet("Dead letters are unknown while Kafka does not answer."),
     rejects.some((cause) => !cause.is_fault) && quiet("A worker's count of skipped messages is kept for a day after its last one."));
 }
 

@@ -24,7 +24,8 @@ export async function showLists() {
 async function showList(name) {
   const arms = await ask("console/rules");
   const menu = form.elements.placement;
-  if (!menu.options.length) menu.append(...Object.keys(arms.model).map((it) => new Option(it, it, false, it === name)));
+  const option = (it) => new Option(it, it, false, it === placement);
+  if (!menu.options.length) menu.append(new Option("automatic", ""), ...Object.keys(arms.model).map(option));
   if (arms.model[name]) showRules(name, arms.model[name]);
 
   const given = items.split(",").map((item) => item.trim()).filter(Boolean);
@@ -42,15 +43,15 @@ async function showList(name) {
   const titles = new Map(Object.entries(list.titles));
   const title = (item) => cards.get(item)?.title ?? titles.get(item) ?? item;
 
-  show("list", quiet(describe(list)), list.items.length
+  show("list", quiet(describe(name, list)), list.items.length
     ? h("ol", { class: "cards" }, list.items.map((entry) => card(entry, cards.get(entry.item) ?? {}, title)))
     : quiet("The list is empty."));
   show("sessions", list.known && sessionsOf(sessions, open, title));
 }
 
-function describe({ fallback, known, model, variant, as_of }) {
+function describe(name, { fallback, known, model, variant, as_of }) {
   const who = fallback ? "No worker can answer for this user, so this is a stranger's list. " : user && !known ? "This user has no events. " : "";
-  return `${who}Made by ${model}${user ? `, in the arm ${variant}` : ""}, at ${utc(as_of)} by the events' clock.`;
+  return `${who}This is ${name}, made by ${model}${user ? `, in the arm ${variant}` : ""}, at ${utc(as_of)} by the events' clock.`;
 }
 
 function card({ item, reason }, { picture, price }, title) {

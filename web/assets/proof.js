@@ -29,6 +29,7 @@ export async function showReport() {
     const report = await ask("console/report", [], REPORT_PATIENCE_MS);
     const placements = Object.entries(report.placements).map(([name, rows]) => [`Credited to ${name}`, rows]);
     show("report",
+      quiet(`Targets: ${report.targets.join(", ")}. An action is credited to the latest impression of its item within ${report.window}.`),
       [...report.warnings, ...report.verdicts].map((text) => h("p", { class: "answer" }, text)),
       [["The whole site", report.arms], ...placements].flatMap(([heading, rows]) => [h("h3", {}, heading), arms(rows)]),
       quiet(`Worked out at ${utc(report.at)}. Lift is against ${report.control}, with a 95% interval that holds however often you look.`));

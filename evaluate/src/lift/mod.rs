@@ -28,7 +28,7 @@ pub struct Scope {
     /// An action is credited to the latest impression of its item within this time.
     #[serde(with = "humantime_serde")]
     pub window: Duration,
-    #[serde(skip)]
+    #[serde(flatten)]
     pub roles: Roles,
 }
 

@@ -45,17 +45,16 @@ fn header_of(part: &Part, text: &Text, mapping: &Mapping, root: &Node) -> Result
         };
         let needed = [Field::User, Field::Item];
         let header = Header::find(text, |names| needed.iter().all(|field| has(names, *field)));
-        return header.map_err(|first_row| {
-            // If the header names one of the two, the slip is in the name given for the other.
-            let slip = |field: Field| {
-                let Header { names, .. } =
-                    Header::find(text, |names| needed.iter().any(|it| has(names, *it))).ok()?;
-                let is_slip = !mapping.chosen(field).is_empty() && !has(&names, field);
-                is_slip.then(|| LogError::no_field(&part.name, field, mapping, names))
-            };
-            let vague = || LogError::NoHeader { part: part.name.clone(), first_row };
-            needed.into_iter().find_map(slip).unwrap_or_else(vague)
-        });
+        // A line that names any field is the header, so the slip may be in a name that was given.
+        let slip = || {
+            let any = |names: &[String]| Field::ALL.iter().any(|field| has(names, *field));
+            let names = Header::find(text, any).ok()?.names;
+            let field = needed.into_iter().find(|field| !has(&names, *field))?;
+            let is_given = !mapping.chosen(field).is_empty();
+            is_given.then(|| LogError::no_field(&part.name, field, mapping, names))
+        };
+        let vague = |first_row| LogError::NoHeader { part: part.name.clone(), first_row };
+        return header.map_err(|first_row| slip().unwrap_or_else(|| vague(first_row)));
     }
     let count = mapping.columns.len();
     let mut header = Header::find(text, |cells| cells.len() == count)
