@@ -238,9 +238,9 @@ fn real_logs_load_as_they_were_published() {
     assert_eq!(sizes(format!("check {movies}")), [1_000_209, 6_040, 3_706, 0]);
     assert_eq!(sizes(format!("check {groceries}")), [1_469_307, 2_469, 68_509, 0]);
 
-    let raw = folder.json(&format!("replay {deskdrop} --target LIKE --refits 1"));
-    let cleaned = folder
-        .json(&format!("replay {} --target like --refits 1", log("deskdrop.csv.gz").display()));
+    let replay = |flags| folder.json(&format!("replay {flags} --refits 1 --model seqset+ibcf"));
+    let raw = replay(format!("{deskdrop} --target LIKE"));
+    let cleaned = replay(format!("{} --target like", log("deskdrop.csv.gz").display()));
     assert_eq!(without_timings(raw), without_timings(cleaned));
 }
 

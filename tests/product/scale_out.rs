@@ -87,7 +87,7 @@ fn an_item_that_takes_off_enters_the_models_lists_on_every_worker_without_a_refi
 #[test]
 fn two_trainers_at_once_do_no_harm() {
     let mut pipeline = Pipeline::new();
-    pipeline.set("train_every", "50ms").set("snapshot_every", "50ms");
+    pipeline.set("train_every", "50ms").set("snapshot_every", "50ms").set("model", "cosine");
     let trainers = [pipeline.start("trainer", "x"), pipeline.start("trainer", "y")];
     let (worker, events) = (pipeline.worker("a"), simulated(1, 2_400, 20, 60));
     for count in (200..=2_400).step_by(200) {

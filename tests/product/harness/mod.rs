@@ -33,7 +33,9 @@ pub fn eventually<T>(mut probe: impl FnMut() -> Result<T, String>) -> T {
                 assert!(started.elapsed() < Duration::from_secs(120), "timed out: {complaint}")
             }
         }
-        std::thread::sleep(Duration::from_millis(25));
+        // Many probes start a process, so a long wait asks less often.
+        let [shortest, longest] = [25, 500].map(Duration::from_millis);
+        std::thread::sleep((started.elapsed() / 8).clamp(shortest, longest));
     }
 }
 
