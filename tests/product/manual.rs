@@ -27,8 +27,14 @@ fn run_guides(names: &[&str], brokers: &str) -> String {
         Path::new(env!("CARGO_BIN_EXE_nextact")).parent().unwrap().display()
     );
     let mut shell = program("timeout");
+    // The trainer runs at a low priority, so on a busy machine its first model takes minutes.
     shell
-        .args(["360", "bash", "-ec", &format!("trap 'kill $! 2>/dev/null || true' EXIT\n{script}")])
+        .args([
+            "1200",
+            "bash",
+            "-ec",
+            &format!("trap 'kill $! 2>/dev/null || true' EXIT\n{script}"),
+        ])
         .env_clear()
         .env("PATH", path)
         .env("CHECKOUT", CHECKOUT);
